@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS include/oamp/version.hpp version_lines REGEX "^#define OAMP_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+list(JOIN version_parts "." version)
+
+project(oamp VERSION ${version} LANGUAGES CXX
+        DESCRIPTION "Orthogonal approximate message passing on Eigen")
+
+# Eigen 5 refuses a request for "3.4 or later", so ask for no version and compare afterwards.
+if(NOT TARGET Eigen3::Eigen)
+  find_package(Eigen3 REQUIRED NO_MODULE)
+  if(Eigen3_VERSION VERSION_LESS 3.4)
+    message(FATAL_ERROR "oamp needs Eigen 3.4 or later, but found ${Eigen3_VERSION}")
+  endif()
+endif()
+
+add_library(oamp INTERFACE)
+add_library(oamp::oamp ALIAS oamp)
+target_include_directories(oamp INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(oamp INTERFACE cxx_std_20)
+target_link_libraries(oamp INTERFACE Eigen3::Eigen)
+
+option(OAMP_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
+if(OAMP_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/programs.cmake)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(examples/tools)
+  add_subdirectory(bench)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,15 @@
+oamp_require(EXAMPLES)
+
+add_custom_target(examples)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  add_dependencies(examples ${name})
+  # The demo is built from the headers alone, as a user's program is, and so waits for nothing.
+  if(name STREQUAL "sparse_recovery")
+    target_link_libraries(${name} PRIVATE oamp_flags)
+  else()
+    target_link_libraries(${name} PRIVATE oamp_precompiled)
+  endif()
+endforeach()

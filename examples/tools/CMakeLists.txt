@@ -1,0 +1,27 @@
+find_package(CLI11 QUIET)
+find_package(nlohmann_json QUIET)
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(matio QUIET IMPORTED_TARGET matio)
+  pkg_check_modules(stb QUIET IMPORTED_TARGET stb)
+endif()
+oamp_require(TOOLS CLI11 nlohmann_json PkgConfig matio stb)
+
+# Subfolders hold what the tools share, and what the tests call directly.
+file(GLOB support_sources CONFIGURE_DEPENDS */*.cpp)
+add_library(oamp_tool_support STATIC ${support_sources})
+target_include_directories(oamp_tool_support PUBLIC .)
+target_link_libraries(oamp_tool_support PUBLIC oamp_precompiled CLI11::CLI11
+                      nlohmann_json::nlohmann_json PkgConfig::matio PkgConfig::stb)
+
+add_custom_target(tools)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  add_executable(oamp-${name} ${source})
+  target_link_libraries(oamp-${name} PRIVATE oamp_tool_support)
+  add_dependencies(tools oamp-${name})
+  if(OAMP_INSTALL)
+    install(TARGETS oamp-${name} OPTIONAL)
+  endif()
+endforeach()
