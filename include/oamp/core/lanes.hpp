@@ -1,0 +1,99 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstddef>
+
+#include <oamp/core/types.hpp>
+
+namespace oamp::detail {
+
+/// One SIMD register of numbers that never mix: neighbouring entries of a long vector, or the same
+/// entry of several problems.
+///
+/// It wraps the packet functions under Eigen's arrays, and is the only code that names them. A
+/// fixed-size Eigen 3.4 array has no vectorised selection and no fused multiply-add.
+template <std::floating_point Real>
+class Lanes {
+  using Packet = typename Eigen::internal::packet_traits<Real>::type;
+
+ public:
+  static constexpr int width = Eigen::internal::unpacket_traits<Packet>::size;
+  /// The lanes one by one.
+  using Values = Eigen::Array<Real, width, 1>;
+
+  Lanes() : Lanes(Real(0)) {}
+  Lanes(Real value) : packet_(Eigen::internal::pset1<Packet>(value)) {}
+
+  /// Reads `width` numbers at any alignment.
+  static Lanes load(const Real* source) { return {Eigen::internal::ploadu<Packet>(source), Raw{}}; }
+  void store(Real* target) const { Eigen::internal::pstoreu(target, packet_); }
+
+  [[nodiscard]] Values values() const {
+    Values result;
+    store(result.data());
+    return result;
+  }
+
+  /// Lane j of entry i trades places with lane i of entry j.
+  static void transpose(std::array<Lanes, std::size_t{width}>& square) {
+    Eigen::internal::PacketBlock<Packet, width> block;
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < square.size(); ++i) block.packet[i] = square[i].packet_;
+    Eigen::internal::ptranspose(block);
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < square.size(); ++i) square[i].packet_ = block.packet[i];
+  }
+
+  friend Lanes operator+(const Lanes& a, const Lanes& b) {
+    return {Eigen::internal::padd(a.packet_, b.packet_), Raw{}};
+  }
+  friend Lanes operator-(const Lanes& a, const Lanes& b) {
+    return {Eigen::internal::psub(a.packet_, b.packet_), Raw{}};
+  }
+  friend Lanes operator*(const Lanes& a, const Lanes& b) {
+    return {Eigen::internal::pmul(a.packet_, b.packet_), Raw{}};
+  }
+  friend Lanes operator/(const Lanes& a, const Lanes& b) {
+    return {Eigen::internal::pdiv(a.packet_, b.packet_), Raw{}};
+  }
+  Lanes operator-() const { return Lanes() - *this; }
+  Lanes& operator+=(const Lanes& other) { return *this = *this + other; }
+  Lanes& operator-=(const Lanes& other) { return *this = *this - other; }
+  Lanes& operator*=(const Lanes& other) { return *this = *this * other; }
+
+  /// Adds a b, in one instruction where the processor has it.
+  void add_product(const Lanes& a, const Lanes& b) {
+    packet_ = Eigen::internal::pmadd(a.packet_, b.packet_, packet_);
+  }
+
+  /// Like std::min and std::max, these pass on a NaN in `a`.
+  friend Lanes min(const Lanes& a, const Lanes& b) {
+    return {Eigen::internal::pmin(a.packet_, b.packet_), Raw{}};
+  }
+  friend Lanes max(const Lanes& a, const Lanes& b) {
+    return {Eigen::internal::pmax(a.packet_, b.packet_), Raw{}};
+  }
+  friend Lanes clamp(const Lanes& a, const Lanes& low, const Lanes& high) {
+    return min(max(a, low), high);
+  }
+
+  /// a < b ? then : otherwise, lane by lane.
+  friend Lanes if_less(const Lanes& a, const Lanes& b, const Lanes& then, const Lanes& otherwise) {
+    const Packet mask = Eigen::internal::pcmp_lt(a.packet_, b.packet_);
+    return {Eigen::internal::pselect(mask, then.packet_, otherwise.packet_), Raw{}};
+  }
+
+  friend Lanes sqrt(const Lanes& a) { return {Eigen::internal::psqrt(a.packet_), Raw{}}; }
+  friend Lanes exp(const Lanes& a) { return {Eigen::internal::pexp(a.packet_), Raw{}}; }
+  friend Lanes log(const Lanes& a) { return {Eigen::internal::plog(a.packet_), Raw{}}; }
+
+ private:
+  struct Raw {};
+  Lanes(const Packet& packet, Raw /*tag*/) : packet_(packet) {}
+
+  Packet packet_;
+};
+
+}  // namespace oamp::detail
