@@ -42,7 +42,8 @@ template <Printable... Parts>
 }
 
 inline double require_positive(const char* name, double value) {
-  if (!(value > 0 && value < infinity)) reject(name, " must be positive and finite, but is ", value);
+  if (!(value > 0 && value < infinity))
+    reject(name, " must be positive and finite, but is ", value);
   return value;
 }
 
@@ -79,6 +80,18 @@ void require_finite(const char* name, ConstMatrixRef<S> values) {
       reject(name, "(", i, column, ") must be finite, but is ",
              WithPrecision<S, double>(values(i, j)));
     }
+  }
+}
+
+/// Refuses finite data whose squares, and so whose variances, would leave the range of double.
+template <Number S>
+void require_representable(const char* name, ConstMatrixRef<S> values, double squared_norm) {
+  constexpr double limit = 1e120;
+  if (squared_norm < limit && squared_norm > 1 / limit) return;
+  const double largest = values.cwiseAbs().maxCoeff();
+  if (largest > 0) {
+    reject("the norm of ", name, " must be between 1e-60 and 1e60, but its largest entry is ",
+           largest, ": change its units");
   }
 }
 
