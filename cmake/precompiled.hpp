@@ -4,6 +4,7 @@
 
 // The headers that define the listed templates.
 #include <oamp/core/errors.hpp>
+#include <oamp/linear/prepare.hpp>
 
 #define TEMPLATE extern template
 

@@ -4,6 +4,14 @@
 namespace oamp {
 
 TEMPLATE void detail::require_finite<NUMBER>(const char*, ConstMatrixRef<NUMBER>);
+TEMPLATE void detail::multiply<NUMBER>(MatrixRef<NUMBER>, detail::Update, detail::Form,
+                                       ConstMatrixRef<NUMBER>, ConstMatrixRef<NUMBER>);
+TEMPLATE void detail::update_lower<NUMBER>(MatrixRef<NUMBER>, NUMBER, ConstMatrixRef<NUMBER>,
+                                           ConstMatrixRef<NUMBER>);
+TEMPLATE Operator<NUMBER> detail::dense_operator<NUMBER>(detail::DenseStorage<NUMBER>);
+TEMPLATE System<NUMBER> detail::dense_system<NUMBER>(const detail::DenseStorage<NUMBER>&,
+                                                     const PrepareOptions&);
+TEMPLATE System<NUMBER> detail::operator_system<NUMBER>(Operator<NUMBER>, const PrepareOptions&);
 
 }  // namespace oamp
 

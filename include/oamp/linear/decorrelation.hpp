@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+
+#include <oamp/core/concepts.hpp>
+#include <oamp/core/errors.hpp>
+#include <oamp/core/spectrum.hpp>
+
+namespace oamp {
+
+/// A de-correlated estimator W = gain A^H f(A A^H), and the error that it leaves in r.
+struct Decorrelation {
+  double gain = 0;          ///< N / tr(A^H f A), the normalisation (14).
+  double interference = 0;  ///< tr(B B^H) / N, with B = I - W A.
+  double noise_gain = 0;    ///< tr(W W^H) / N.
+
+  /// tau^2 of (23a), (31) and (32).
+  [[nodiscard]] double input_variance(double error_variance, double noise_variance) const {
+    return interference * error_variance + noise_gain * noise_variance;
+  }
+};
+
+namespace detail {
+
+using EigenvalueLanes = Eigen::Array<double, 8, 1>;
+
+/// `response` maps lanes of eigenvalues to lanes of f.
+template <std::invocable<EigenvalueLanes> Response>
+Decorrelation decorrelate(const Spectrum& spectrum, Response response) {
+  using Lanes = EigenvalueLanes;
+  constexpr Index width = Lanes::SizeAtCompileTime;
+  const Vector<double>& eigenvalues = spectrum.eigenvalues();
+  const Index size = eigenvalues.size();
+  if (size == 0) reject("the spectrum must have a positive eigenvalue, but all are 0");
+
+  // The interference is the variance of eigenvalue * f. Taken about a typical value, it does not
+  // cancel when a tall system is nearly inverted.
+  const Lanes middle = Lanes::Constant(eigenvalues(size / 2));
+  const double typical = middle(0) * Lanes(response(middle))(0);
+  Lanes fit = Lanes::Zero();
+  Lanes offset = Lanes::Zero();
+  Lanes spread = Lanes::Zero();
+  Lanes noise = Lanes::Zero();
+  for (Index first = 0; first < size; first += width) {
+    Lanes value = middle;
+    Lanes weight = Lanes::Zero();
+    if (first + width <= size) {
+      value = Lanes::Map(&eigenvalues(first));
+      weight = Lanes::Map(&spectrum.weights()(first));
+    } else {
+      std::copy_n(&eigenvalues(first), size - first, value.data());
+      std::copy_n(&spectrum.weights()(first), size - first, weight.data());
+    }
+    const Lanes f = response(value);
+    const Lanes passed = value * f;
+    const Lanes deviation = passed - typical;
+    fit += weight * passed;
+    noise += weight * passed * f;
+    offset += weight * deviation;
+    spread += weight * deviation * deviation;
+  }
+  const double null = spectrum.null_fraction();
+  const double variance =
+      spread.sum() + null * square(typical) - square(offset.sum() - null * typical);
+  const double gain = 1 / fit.sum();
+  return {gain, std::max(variance, 0.0) * gain * gain, noise.sum() * gain * gain};
+}
+
+/// Past this shift, 1 / (eigenvalue + shift) is the matched filter to rounding.
+inline double largest_shift(const Spectrum& spectrum) { return 1e24 * spectrum.mean(); }
+
+/// For f = 1 / (eigenvalue + shift).
+inline Decorrelation decorrelate_shifted(const Spectrum& spectrum, double shift) {
+  return decorrelate(spectrum, [shift](const EigenvalueLanes& value) -> EigenvalueLanes {
+    return (value + shift).inverse();
+  });
+}
+
+}  // namespace detail
+
+/// Equations (14) and (32) for an estimator on a spectrum. Solvers and state evolution share it.
+template <LinearEstimator E>
+Decorrelation decorrelate(const E& estimator, const Spectrum& spectrum, double error_variance,
+                          double noise_variance) {
+  if constexpr (ShiftedEstimator<E>) {
+    const double shift = std::min<double>(estimator.shift(error_variance, noise_variance),
+                                          detail::largest_shift(spectrum));
+    // The gain belongs to the estimator's own response, which may differ by a constant factor.
+    Decorrelation result = detail::decorrelate_shifted(spectrum, shift);
+    const double probe = spectrum.mean();
+    result.gain /= (probe + shift) * estimator.response(probe, error_variance, noise_variance);
+    return result;
+  } else {
+    return detail::decorrelate(spectrum, [&](detail::EigenvalueLanes lanes) {
+      for (double& value : lanes) value = estimator.response(value, error_variance, noise_variance);
+      return lanes;
+    });
+  }
+}
+
+}  // namespace oamp

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cmath>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <oamp/linear/dense_system.hpp>
+#include <oamp/linear/system.hpp>
+
+namespace oamp {
+namespace detail {
+
+/// Tests an operator on one random vector. Throws if its products are not finite, or not adjoint
+/// to each other; returns c if A A^H = c I.
+template <Number S>
+std::optional<double> examine(Operator<S>& op) {
+  Random random(0);
+  const Vector<S> y = random.normal<S>(op.rows(), 1);
+  const Vector<S> x = random.normal<S>(op.cols(), 1);
+  Vector<S> ax(op.rows());
+  Vector<S> back(op.cols());
+  op.apply(x, ax);
+  op.apply_adjoint(y, back);
+  require_finite<S>("apply(x)", ax);
+  require_finite<S>("apply_adjoint(y)", back);
+
+  const auto dot = [](const Vector<S>& a, const Vector<S>& b) {
+    std::complex<double> sum = 0;
+    for (Index i = 0; i < a.size(); ++i) {
+      sum += std::conj(std::complex<double>(a(i))) * std::complex<double>(b(i));
+    }
+    return sum;
+  };
+  // Loose enough for products that are computed in single precision.
+  constexpr double adjoint_tolerance = 1e-4;
+  const std::complex<double> forward = dot(y, ax);
+  const std::complex<double> backward = dot(back, x);
+  if (std::abs(forward - backward) >
+      adjoint_tolerance * std::sqrt(energy<S>(ax) + energy<S>(back))) {
+    reject("the operator's apply_adjoint is not the adjoint of its apply: for random x and y, ",
+           "<y, A x> is ", forward, " but <A^H y, x> is ", backward);
+  }
+
+  const double bound = energy<S>(back) / energy<S>(y);
+  op.apply(back, ax);
+  ax -= static_cast<RealOf<S>>(bound) * y;
+  const bool tight =
+      op.rows() <= op.cols() && energy<S>(ax) <= square(100 * epsilon<S> * bound) * energy<S>(y);
+  return tight ? std::optional(bound) : std::nullopt;
+}
+
+/// The matrix of an operator, from min(M, N) products.
+template <Number S>
+DenseStorage<S> materialise(Operator<S>& op) {
+  const bool wide = op.rows() < op.cols();
+  Matrix<S> a = allocate<S>(op.rows(), op.cols());
+  Vector<S> unit = Vector<S>::Zero(std::min(op.rows(), op.cols()));
+  Vector<S> image(std::max(op.rows(), op.cols()));
+  for (Index i = 0; i < unit.size(); ++i) {
+    unit(i) = 1;
+    if (wide) {
+      op.apply_adjoint(unit, image);
+      a.row(i) = image.adjoint();
+    } else {
+      op.apply(unit, a.col(i));
+    }
+    unit(i) = 0;
+  }
+  return DenseStorage<S>::own(std::move(a));
+}
+
+template <Number S>
+System<S> frame_system(Operator<S> op, Operator<S> working, double bound,
+                       std::vector<Index> order = {}) {
+  auto gram = std::make_unique<ConstantGram<S>>(bound, op.rows(), op.cols(), std::move(order));
+  return {std::move(op), {std::move(working), Cloned<GramSolver<S>>(std::move(gram))}};
+}
+
+template <Number S>
+System<S> operator_system(Operator<S> op, const PrepareOptions& options) {
+  if (const std::optional<double> bound = examine(op)) return frame_system(op, op, *bound);
+  return dense_system(materialise(op), options);
+}
+
+}  // namespace detail
+
+/// Factorises a dense matrix once, for any number of solves. A named matrix is borrowed, and must
+/// outlive the system and its solvers unchanged; `std::move` hands it over.
+template <Dense A>
+System<ScalarOf<A>> prepare(A&& matrix, const PrepareOptions& options = {}) {
+  return detail::dense_system(detail::store(std::forward<A>(matrix)), options);
+}
+
+/// Makes an operator ready. One that is not a declared `TightFrame` has its adjoint checked; then,
+/// unless its rows turn out to be orthogonal, its matrix is formed and factorised.
+template <LinearOperator A>
+System<typename A::Scalar> prepare(const A& op,
+                                   [[maybe_unused]] const PrepareOptions& options = {}) {
+  if constexpr (TightFrame<A> && ReorderableOperator<A>) {
+    const auto& order = op.row_order();
+    return detail::frame_system(as_operator(op), as_operator(op.reordered()), op.frame_bound(),
+                                std::vector<Index>(order.begin(), order.end()));
+  } else if constexpr (TightFrame<A>) {
+    return detail::frame_system(as_operator(op), as_operator(op), op.frame_bound());
+  } else {
+    return detail::operator_system(as_operator(op), options);
+  }
+}
+
+/// A system is ready already.
+template <Number S>
+System<S> prepare(System<S> system, const PrepareOptions& /*options*/ = {}) {
+  return system;
+}
+
+}  // namespace oamp
