@@ -1,0 +1,126 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include <oamp/core/run.hpp>
+#include <oamp/core/spectrum.hpp>
+#include <oamp/evolution/scalar_channel.hpp>
+
+namespace oamp {
+
+/// What state evolution needs to know besides the law of x.
+struct EvolutionOptions {
+  double noise_variance = 0;
+  /// Real or complex signals. By default the spectrum's, or complex if the law's means are.
+  std::optional<Field> field = std::nullopt;
+};
+
+/// The predicted errors of one iteration.
+struct EvolutionStep {
+  double error_variance = 0;  ///< v^2, of the message s that the iteration starts from.
+  double input_variance = 0;  ///< tau^2, of the denoiser's input r.
+  double mse = 0;             ///< Of the estimate made from r.
+};
+
+/// The result of running a state evolution. The inherited fields are those of the last step.
+struct [[nodiscard]] Prediction : EvolutionStep {
+  Status status = Status::iteration_limit;
+  int iterations = 0;
+  std::vector<EvolutionStep> history;  ///< One entry for each step.
+};
+
+namespace detail {
+
+/// The members that every state evolution offers.
+class EvolutionBase {
+ public:
+  /// Starts from the prior mean, when x follows `law`. That need not be the denoiser's prior.
+  void reset(const SignalLaw& law, const EvolutionOptions& options = {}) {
+    require_non_negative("noise_variance", options.noise_variance);
+    power_ = require_positive("the power of the law", law.power());
+    const bool complex_law = std::any_of(law.components().begin(), law.components().end(),
+                                         [](const auto& term) { return term.mean.imag() != 0; });
+    channel_.emplace(law, options.field.value_or(complex_law ? Field::complex : spectrum_.field()));
+    noise_variance_ = options.noise_variance;
+    next_error_variance_ = law.variance() + std::norm(law.mean() - start_);
+    history_.clear();
+  }
+
+  /// The last step. Before the first, every error is that of the start.
+  [[nodiscard]] EvolutionStep state() const {
+    return history_.empty() ? EvolutionStep{next_error_variance_, infinity, next_error_variance_}
+                            : history_.back();
+  }
+  [[nodiscard]] double mse() const { return state().mse; }
+
+  /// See `Iteration`. `change` is the square root of the relative change in tau^2, so that the
+  /// default tolerance settles ten digits.
+  [[nodiscard]] Progress progress() const {
+    Progress progress{.iteration = static_cast<int>(history_.size()), .mse = mse()};
+    if (history_.size() > 1) {
+      progress.change =
+          std::sqrt(std::abs(history_.end()[-2].input_variance / state().input_variance - 1));
+    }
+    progress.diverged = diverged();
+    return progress;
+  }
+
+  [[nodiscard]] Prediction result(Status status) const {
+    return {state(), status, static_cast<int>(history_.size()), history_};
+  }
+
+ protected:
+  /// `start` is the s that the solver starts from.
+  EvolutionBase(Spectrum spectrum, std::complex<double> start)
+      : spectrum_(std::move(spectrum)), start_(start) {
+    require_positive("the mean eigenvalue of the spectrum", spectrum_.mean());
+  }
+
+  [[nodiscard]] const Spectrum& spectrum() const { return spectrum_; }
+  [[nodiscard]] double noise_variance() const { return noise_variance_; }
+  [[nodiscard]] double power() const { return power_; }
+  [[nodiscard]] double next_error_variance() const { return next_error_variance_; }
+
+  /// False once there is nothing left to predict.
+  [[nodiscard]] bool begin_step() const {
+    if (!channel_) throw std::logic_error("reset(law) must be called before step()");
+    return !diverged();
+  }
+
+  /// tau^2, kept above the rounding error of a signal in double.
+  [[nodiscard]] double resolvable(double input_variance) const {
+    return std::max(input_variance, square(10 * epsilon<double>) * power_);
+  }
+
+  template <Integrable D>
+  DenoiserMoments moments(D& denoiser, double input_variance) {
+    return channel_->moments(denoiser, input_variance);
+  }
+
+  void record(double input_variance, double mse, double next_error_variance) {
+    history_.push_back({next_error_variance_, input_variance, mse});
+    next_error_variance_ = std::max(next_error_variance, 0.0);
+  }
+
+ private:
+  [[nodiscard]] bool diverged() const {
+    if (history_.empty()) return false;
+    return !(next_error_variance_ <= 1e12 * (power_ + history_.front().input_variance));
+  }
+
+  Spectrum spectrum_;
+  std::complex<double> start_;
+  std::optional<ScalarChannel> channel_;
+  double noise_variance_ = 0;
+  double power_ = 0;
+  double next_error_variance_ = 0;
+  std::vector<EvolutionStep> history_;
+};
+
+}  // namespace detail
+}  // namespace oamp

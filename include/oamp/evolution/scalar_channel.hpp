@@ -1,0 +1,247 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <numbers>
+#include <utility>
+#include <vector>
+
+#include <oamp/core/concepts.hpp>
+#include <oamp/core/signal_law.hpp>
+#include <oamp/evolution/quadrature.hpp>
+
+namespace oamp {
+
+/// Expectations of a denoiser eta on the scalar channel R = X + tau Z of (16).
+struct DenoiserMoments {
+  double mse = 0;           ///< E|eta - X|^2
+  double slope = 0;         ///< E eta'
+  double error_signal = 0;  ///< E Re(conj(eta - X) X)
+};
+
+/// A separable denoiser that state evolution can integrate. For complex signals, one that also
+/// takes real input must declare `static constexpr bool complex_signals = true`.
+template <class D>
+concept Integrable = Separable<D> &&(Denoiser<D, double> || Denoiser<D, std::complex<double>>);
+
+namespace detail {
+
+template <class D>
+concept IntegrableOverComplex = (D::complex_signals ||
+                                 !Denoiser<D, double>)&&Denoiser<D, std::complex<double>>;
+
+/// Integrates denoisers against a law. Given its component k, R is Gaussian and X has a linear
+/// posterior mean m_k(R), so one integral over R of e = eta(R) - m_k(R) gives all the moments:
+/// the slope by Stein's lemma (27), and nothing by a difference of large terms.
+class ScalarChannel {
+ public:
+  ScalarChannel(SignalLaw law, Field field) : law_(std::move(law)), field_(field) {
+    for (const SignalLaw::Component& component : law_.components()) {
+      centred_ &= component.mean == 0.0;
+      if (field == Field::real && component.mean.imag() != 0) {
+        reject("the field must be complex for a law with the mean ", component.mean);
+      }
+    }
+  }
+
+  template <Integrable D>
+  DenoiserMoments moments(D& denoiser, double variance) {
+    set_variance(require_positive("variance", variance));
+    const bool radial = centred_ && PhaseEquivariant<D>;
+    if (field_ == Field::real) {
+      if constexpr (Denoiser<D, double>) {
+        return finish(along_line<double>(erased<double>(denoiser), 0, radial, exact_.mse));
+      }
+      reject("the field must be complex for this denoiser, but is real");
+    }
+    if constexpr (IntegrableOverComplex<D>) {
+      const auto denoise = erased<Complex>(denoiser);
+      return finish(radial ? along_line<Complex>(denoise, 0, true, exact_.mse)
+                           : over_plane<Complex>(denoise));
+    }
+    reject("the field must be real for a denoiser without complex_signals, but is complex");
+  }
+
+ private:
+  using Complex = std::complex<double>;
+  using Integrals = Quadrature::Integrals;
+  using Points = Quadrature::Points;
+  template <Number S>
+  using Denoise = FunctionRef<void(ConstVectorRef<S>, VectorRef<S>)>;
+
+  /// One component of the law of R.
+  struct Term {
+    double weight;
+    Complex mean;
+    double variance;  // of R
+    double gain;      // m_k(R) = mean + gain (R - mean)
+  };
+
+  template <Number S, Denoiser<S> D>
+  auto erased(D& denoiser) const {
+    return [&denoiser, this](ConstVectorRef<S> r, VectorRef<S> out) {
+      denoiser.denoise(r, variance_, out);
+    };
+  }
+
+  void set_variance(double variance) {
+    variance_ = variance;
+    terms_.clear();
+    exact_ = {};
+    for (const SignalLaw::Component& component : law_.components()) {
+      const double total = component.variance + variance;
+      const double gain = component.variance / total;
+      terms_.push_back({component.weight, component.mean, total, gain});
+      exact_.slope += component.weight * gain;
+    }
+    exact_.mse = exact_.slope * variance;
+    exact_.error_signal = -exact_.mse;
+  }
+
+  [[nodiscard]] DenoiserMoments finish(const Integrals& sums) const {
+    return {exact_.mse + sums(0), exact_.slope + sums(1), exact_.error_signal + sums(2)};
+  }
+
+  /// The errors allowed, when the MSE is `known` plus the first integral.
+  [[nodiscard]] Integrals tolerance(double known, const Integrals& sums) const {
+    // A signal far above the noise leaves e with fewer digits.
+    const double relative = 1e-9 + 1e-15 * std::sqrt(power_ / variance_);
+    const double mse = std::max(known + sums(0), 1e-290);
+    return relative * Integrals(mse, mse / variance_ + std::abs(sums(1)), infinity);
+  }
+
+  /// Breakpoints on the real or the imaginary axis: around each component, between scales, and
+  /// at the steep decision boundaries between point masses.
+  void place_breakpoints(bool imaginary, bool radial, std::vector<double>& points) {
+    centres_.clear();
+    double widest = 0;
+    for (const Term& term : terms_) {
+      const double deviation = std::sqrt(term.variance);
+      centres_.emplace_back(imaginary ? term.mean.imag() : term.mean.real(), deviation);
+      widest = std::max(widest, deviation);
+    }
+    std::sort(centres_.begin(), centres_.end());
+    centres_.erase(std::unique(centres_.begin(), centres_.end()), centres_.end());
+
+    points.clear();
+    const auto add_around = [&](double centre, double distance) {
+      points.push_back(centre + distance);
+      if (!radial) points.push_back(centre - distance);
+    };
+    const double noise = std::sqrt(variance_);
+    const auto add_scales = [&](double centre, double deviation) {
+      for (const double multiple : {0.0, 1.0, 3.0, 5.0, 9.0})
+        add_around(centre, multiple * deviation);
+      double distance = 30 * deviation;
+      while (distance < widest) add_around(centre, std::exchange(distance, 10 * distance));
+    };
+    add_scales(0, noise);  // where thresholds act, whatever the law
+    for (std::size_t k = 0; k < centres_.size(); ++k) {
+      const auto [centre, deviation] = centres_[k];
+      add_scales(centre, deviation);
+      const double gap = k > 0 ? centre - centres_[k - 1].first : 0;
+      if (gap < 4 * noise) continue;
+      for (const double multiple : {0.0, 4.0, 16.0, 64.0}) {
+        add_around(centre - gap / 2, std::min(multiple * variance_ / gap, gap / 2));
+      }
+    }
+  }
+
+  /// Adds each component's density times |e|^2, Re(conj(R - mean) e) / var R and Re(conj(m_k) e).
+  template <Number S>
+  void add_terms(const Points& re, double im, const Points& eta_re, const Points& eta_im,
+                 Quadrature::Values& values) const {
+    for (const Term& term : terms_) {
+      const double precision = axes<S> / term.variance;
+      const double peak = is_complex<S> ? precision / (2 * std::numbers::pi)
+                                        : std::sqrt(precision / (2 * std::numbers::pi));
+      const Points offset = re - term.mean.real();
+      const double offset_im = im - term.mean.imag();
+      // The density is cut to exactly zero before it becomes denormal.
+      constexpr double lowest_exponent = -680;
+      constexpr double lowest_density = 1e-295;
+      const Points exponent =
+          (-precision / 2 * (offset.square() + square(offset_im))).max(lowest_exponent);
+      const Points density = (term.weight * peak) * (exponent.exp() - lowest_density).max(0);
+      const Points centre = term.mean.real() + term.gain * offset;
+      const Points error = eta_re - centre;
+      const Points weighted = density * error;
+      values[0] += weighted * error;
+      values[1] += weighted * offset * (1 / term.variance);
+      values[2] += weighted * centre;
+      if constexpr (is_complex<S>) {
+        const double centre_im = term.mean.imag() + term.gain * offset_im;
+        const Points weighted_im = density * (eta_im - centre_im);
+        values[0] += weighted_im * (eta_im - centre_im);
+        values[1] += weighted_im * (offset_im / term.variance);
+        values[2] += weighted_im * centre_im;
+      }
+    }
+  }
+
+  /// The integral along the line Im R = `im`; if `radial`, along a ray, for all its rotations.
+  template <Number S>
+  Integrals along_line(Denoise<S> denoise, double im, bool radial, double known) {
+    place_breakpoints(false, radial, line_breakpoints_);
+    const auto integrand = [&](const Points& re, Quadrature::Values& values) {
+      using Samples = Eigen::Matrix<S, Eigen::Dynamic, 1, 0, Points::MaxRowsAtCompileTime, 1>;
+      Samples eta(re.size());
+      if constexpr (is_complex<S>) {
+        denoise(Samples(re.cast<S>() + S(0, im)), eta);
+        add_terms<S>(re, im, eta.real(), eta.imag(), values);
+      } else {
+        denoise(re.matrix(), eta);
+        add_terms<S>(re, 0, eta, re, values);
+      }
+      if (radial && is_complex<S>) {
+        for (Points& value : values) value *= std::numbers::pi * re;
+      }
+    };
+    const double copies = radial ? 2 : 1;
+    return copies * line_.integrate(line_breakpoints_, integrand, [&](const Integrals& sums) {
+      return tolerance(known / copies, sums);
+    });
+  }
+
+  template <Number S>
+  Integrals over_plane(Denoise<S> denoise) {
+    std::vector<double> breakpoints;
+    place_breakpoints(true, false, breakpoints);
+    const auto [lowest, highest] = std::minmax_element(breakpoints.begin(), breakpoints.end());
+    const double known_per_line = exact_.mse / (*highest - *lowest);
+    const auto integrand = [&](const Points& im, Quadrature::Values& values) {
+      for (Index i = 0; i < im.size(); ++i) {
+        const Integrals sums = along_line<S>(denoise, im(i), false, known_per_line);
+        Index k = 0;
+        for (Points& value : values) value(i) = sums(k++);
+      }
+    };
+    return Quadrature().integrate(breakpoints, integrand, [&](const Integrals& sums) -> Integrals {
+      return 10 * tolerance(exact_.mse, sums);
+    });
+  }
+
+  SignalLaw law_;
+  Field field_;
+  double power_ = law_.power();
+  bool centred_ = true;
+  double variance_ = 1;
+  std::vector<Term> terms_;
+  DenoiserMoments exact_;  // what the moments would be if e were zero
+  Quadrature line_;
+  std::vector<double> line_breakpoints_;
+  std::vector<std::pair<double, double>> centres_;
+};
+
+}  // namespace detail
+
+/// The moments of `denoiser` when x follows `law` and the noise has this variance, by adaptive
+/// quadrature to about nine digits.
+template <Integrable D>
+DenoiserMoments denoiser_moments(D denoiser, const SignalLaw& law, double variance,
+                                 Field field = Field::real) {
+  return detail::ScalarChannel(law, field).moments(denoiser, variance);
+}
+
+}  // namespace oamp

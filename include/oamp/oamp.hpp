@@ -1,0 +1,19 @@
+#pragma once
+
+// Everything but the opt-in backends. Each header can also be included alone, which compiles
+// faster.
+
+#include <oamp/core/random.hpp>
+#include <oamp/denoisers/bernoulli_gaussian.hpp>
+#include <oamp/denoisers/bpsk.hpp>
+#include <oamp/denoisers/constellation.hpp>
+#include <oamp/denoisers/gaussian.hpp>
+#include <oamp/denoisers/pointwise.hpp>
+#include <oamp/denoisers/soft_threshold.hpp>
+#include <oamp/evolution/amp_evolution.hpp>
+#include <oamp/evolution/oamp_evolution.hpp>
+#include <oamp/operators/callables.hpp>
+#include <oamp/recover.hpp>
+#include <oamp/solvers/amp.hpp>
+#include <oamp/solvers/oamp.hpp>
+#include <oamp/version.hpp>
