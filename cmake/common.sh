@@ -49,4 +49,4 @@ choose_build_settings() {
 }
 
 library_packages=(g++ cmake ninja-build libeigen3-dev)
-tool_packages=(pkg-config libcli11-dev nlohmann-json3-dev libmatio-dev libstb-dev)
+tool_packages=(pkg-config libcli11-dev nlohmann-json3-dev libmatio-dev libstb-dev zlib1g-dev)

@@ -43,9 +43,10 @@ if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   target_compile_options(oamp_flags INTERFACE -Wall -Wextra -Wconversion -Wshadow
                          $<$<BOOL:${OAMP_WERROR}>:-Werror> $<$<BOOL:${OAMP_NATIVE}>:-march=native>)
 endif()
-if(OAMP_NATIVE AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  # g++ 12 warns about the deliberately undefined operands in its own AVX-512 intrinsics.
-  target_compile_options(oamp_flags INTERFACE -Wno-maybe-uninitialized -Wno-uninitialized)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # g++ 12 warns falsely about its own headers: "text" + std::string, and the AVX-512 intrinsics.
+  target_compile_options(oamp_flags INTERFACE -Wno-restrict
+                         "$<$<BOOL:${OAMP_NATIVE}>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
 endif()
 if(OAMP_OPENMP)
   find_package(OpenMP COMPONENTS CXX)

@@ -1,18 +1,19 @@
 find_package(CLI11 QUIET)
 find_package(nlohmann_json QUIET)
+find_package(ZLIB QUIET)
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
   pkg_check_modules(matio QUIET IMPORTED_TARGET matio)
   pkg_check_modules(stb QUIET IMPORTED_TARGET stb)
 endif()
-oamp_require(TOOLS CLI11 nlohmann_json PkgConfig matio stb)
+oamp_require(TOOLS CLI11 nlohmann_json ZLIB PkgConfig matio stb)
 
 # Subfolders hold what the tools share, and what the tests call directly.
 file(GLOB support_sources CONFIGURE_DEPENDS */*.cpp)
 add_library(oamp_tool_support STATIC ${support_sources})
 target_include_directories(oamp_tool_support PUBLIC .)
 target_link_libraries(oamp_tool_support PUBLIC oamp_precompiled CLI11::CLI11
-                      nlohmann_json::nlohmann_json PkgConfig::matio PkgConfig::stb)
+                      nlohmann_json::nlohmann_json PkgConfig::matio PkgConfig::stb ZLIB::ZLIB)
 
 add_custom_target(tools)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

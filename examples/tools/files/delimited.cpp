@@ -1,0 +1,155 @@
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <oamp/core/errors.hpp>
+
+#include "files/formats.hpp"
+#include "files/table_layout.hpp"
+
+namespace oamp::tools {
+namespace {
+
+/// A cell, and where a message should say that it is.
+struct Cell {
+  std::string_view text;
+  std::size_t line = 0;
+  std::size_t column = 0;
+
+  template <class... Parts>
+  [[noreturn]] void fail(Parts... parts) const {
+    detail::reject("line ", line, ", column ", column + 1, ": ", parts...);
+  }
+};
+
+/// Makes sure that commas inside numbers are decimal marks, and do not separate thousands.
+class DecimalMarks {
+ public:
+  void note(const Cell& cell) {
+    if (point_.line == 0 && cell.text.find('.') != std::string_view::npos) point_ = cell;
+    const std::size_t comma = cell.text.find(',');
+    if (comma == std::string_view::npos || cell.text.starts_with('(')) return;
+    if (comma_.line == 0) comma_ = cell;
+    const std::size_t lead = cell.text.find_first_of("0123456789");
+    const bool like_thousands = lead < comma && comma - lead <= 3 && cell.text[lead] != '0' &&
+                                cell.text.size() == comma + 4;
+    surely_decimal_ = surely_decimal_ || !like_thousands;
+  }
+
+  void check(char delimiter) const {
+    if (comma_.line == 0) return;
+    if (point_.line != 0) {
+      comma_.fail(quote(comma_.text), " has a comma, but ", quote(point_.text), " on line ",
+                  point_.line, " has a point; use one decimal mark and no thousands separator");
+    }
+    if (!surely_decimal_ && delimiter != ';') {
+      comma_.fail("the comma in ", quote(comma_.text), " may mark decimals or thousands; use ",
+                  "decimal points, or semicolons between the cells");
+    }
+  }
+
+ private:
+  Cell point_;
+  Cell comma_;
+  bool surely_decimal_ = false;
+};
+
+/// Collects values row by row, and keeps no imaginary parts until it meets one.
+class TableValues {
+ public:
+  void append(const Cell& cell) {
+    if (cell.text.empty()) cell.fail("the cell is empty");
+    std::optional<Complex> value = parse_real(cell.text);
+    if (!value && (value = parse_complex(cell.text))) {
+      imag_.resize(real_.size());
+      imag_.push_back(value->imag());
+    }
+    if (!value || !Eigen::numext::isfinite(*value)) {
+      cell.fail(quote(cell.text), " is not a finite number");
+    }
+    real_.push_back(value->real());
+  }
+
+  MatrixData matrix(Index rows) {
+    const Index cols = Index(real_.size()) / rows;
+    const auto part = [&](const std::vector<double>& values) {
+      return Eigen::Map<const Matrix<double>>(values.data(), cols, rows).transpose();
+    };
+    if (imag_.empty()) {
+      Matrix<double> values = allocate_matrix<double>(rows, cols);
+      values = part(real_);
+      return MatrixData(std::move(values));
+    }
+    imag_.resize(real_.size());
+    Matrix<Complex> values = allocate_matrix<Complex>(rows, cols);
+    values.real() = part(real_);
+    values.imag() = part(imag_);
+    return MatrixData(std::move(values));
+  }
+
+ private:
+  std::vector<double> real_;
+  std::vector<double> imag_;
+};
+
+void write_shortest(std::ostream& stream, double value) {
+  std::array<char, 32> digits{};
+  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
+  const std::string_view text(digits.data(), std::size_t(end - digits.data()));
+  // With a point in every number, '1,5' can never be mistaken for a decimal comma.
+  stream << text << (text.find_first_of(".en") == std::string_view::npos ? ".0" : "");
+}
+
+}  // namespace
+
+MatrixData parse_delimited(std::string_view bytes) {
+  const TableLayout layout = find_layout(bytes);
+  const std::size_t top = layout.rows.front().number;
+  TableValues values;
+  DecimalMarks marks;
+  std::vector<std::string_view> cells;
+  std::size_t width = 0;
+  std::string_view first_name;
+  for (const Line& row : layout.rows) {
+    split_cells(row.text, layout.delimiter, cells);
+    if (row.number == top) {
+      width = cells.size();
+      first_name = cells.front();
+    }
+    if (layout.first_cell == FirstCell::name &&
+        (parse_real(cells.front()) || parse_complex(cells.front()))) {
+      values.append({first_name, top, 0});  // So that was no name: let it fail as a value.
+    }
+    for (std::size_t k = layout.first_cell == FirstCell::value ? 0 : 1; k < cells.size(); ++k) {
+      const Cell cell{cells[k], row.number, k};
+      values.append(cell);
+      marks.note(cell);
+    }
+    if (cells.size() != width) {
+      detail::reject("line ", row.number, ": the row ends at column ", cells.size(), ", but line ",
+                     top, " ends at column ", width, "; a cell is empty, missing or extra");
+    }
+  }
+  marks.check(layout.delimiter);
+  return values.matrix(Index(layout.rows.size()));
+}
+
+template <ToolNumber S>
+void write_csv(std::ostream& stream, const Matrix<S>& values) {
+  for (Index i = 0; i < values.rows(); ++i) {
+    for (Index j = 0; j < values.cols(); ++j) {
+      write_shortest(stream, std::real(values(i, j)));
+      if constexpr (is_complex<S>) {
+        if (!std::signbit(values(i, j).imag())) stream << '+';
+        write_shortest(stream, values(i, j).imag());
+        stream << 'j';
+      }
+      stream << (j + 1 < values.cols() ? ',' : '\n');
+    }
+  }
+}
+
+template void write_csv<double>(std::ostream&, const Matrix<double>&);
+template void write_csv<Complex>(std::ostream&, const Matrix<Complex>&);
+
+}  // namespace oamp::tools

@@ -1,0 +1,28 @@
+// Matrices from and to files, by extension. Every fault is a std::invalid_argument that names the
+// file, the line where there is one, and the cause:
+//
+//     MatrixData A = read_matrix("problem.mat:A");
+//     if (A.field() == Field::real) use(std::move(A).dense<double>());
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "files/matrix_data.hpp"
+
+namespace oamp::tools {
+
+/// Reads `.npy`, `.mat`, `.mtx` or `.mm`, and any other file as delimited text. `FILE.mat:NAME`
+/// picks a variable. The result is not empty, and every entry is finite.
+MatrixData read_matrix(const std::string& source);
+
+/// Throws unless `write_matrix` could write to `path`. Call it before long work.
+void require_matrix_output(const std::filesystem::path& path);
+
+/// Writes `.npy`, `.csv`, or `.mat` with the variable `name`, at full precision. An old file is
+/// replaced only once the new one is complete.
+template <ToolNumber S>
+void write_matrix(const std::filesystem::path& path, const Matrix<S>& values,
+                  const std::string& name = "x");
+
+}  // namespace oamp::tools
