@@ -14,6 +14,9 @@
 #include <oamp/evolution/oamp_evolution.hpp>
 #include <oamp/operators/callables.hpp>
 #include <oamp/recover.hpp>
+#include <oamp/simulate/ensembles.hpp>
+#include <oamp/simulate/genie.hpp>
+#include <oamp/simulate/signals.hpp>
 #include <oamp/solvers/amp.hpp>
 #include <oamp/solvers/oamp.hpp>
 #include <oamp/version.hpp>
