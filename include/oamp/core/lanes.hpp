@@ -4,6 +4,7 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <type_traits>
 
 #include <oamp/core/types.hpp>
 
@@ -14,12 +15,13 @@ namespace oamp::detail {
 ///
 /// It wraps the packet functions under Eigen's arrays, and is the only code that names them. A
 /// fixed-size Eigen 3.4 array has no vectorised selection and no fused multiply-add.
-template <std::floating_point Real>
+template <std::floating_point Real, int Width = Eigen::internal::packet_traits<Real>::size>
 class Lanes {
-  using Packet = typename Eigen::internal::packet_traits<Real>::type;
+  using Packet = std::conditional_t<Width == 1, Real,
+                                    typename Eigen::internal::find_best_packet<Real, Width>::type>;
 
  public:
-  static constexpr int width = Eigen::internal::unpacket_traits<Packet>::size;
+  static constexpr int width = Width;
   /// The lanes one by one.
   using Values = Eigen::Array<Real, width, 1>;
 
@@ -36,6 +38,12 @@ class Lanes {
     return result;
   }
 
+// g++ 12 warns about the placeholder operands in its own AVX-512 shuffles.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
   /// Lane j of entry i trades places with lane i of entry j.
   static void transpose(std::array<Lanes, std::size_t{width}>& square) {
     Eigen::internal::PacketBlock<Packet, width> block;
@@ -45,6 +53,9 @@ class Lanes {
 #pragma GCC unroll 16
     for (std::size_t i = 0; i < square.size(); ++i) square[i].packet_ = block.packet[i];
   }
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
 
   friend Lanes operator+(const Lanes& a, const Lanes& b) {
     return {Eigen::internal::padd(a.packet_, b.packet_), Raw{}};

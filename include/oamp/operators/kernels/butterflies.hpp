@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include <oamp/core/parallel.hpp>
-#include <oamp/operators/kernels/lanes.hpp>
+#include <oamp/operators/kernels/complex_lanes.hpp>
 
 // The power-of-two butterfly network under the Fourier, cosine and Hadamard transforms.
 //
@@ -60,7 +60,7 @@ struct Node {
 
 /// `Levels` levels of butterflies among values in registers; `twiddle(level, child)` is a node's.
 template <class Rule, bool Adjoint, int Levels, class Values, class Twiddles>
-EIGEN_ALWAYS_INLINE void butterflies(Values& values, const Twiddles& twiddle) {
+OAMP_FLATTENED void butterflies(Values& values, const Twiddles& twiddle) {
   if constexpr (Levels > 0) {
     constexpr std::size_t pairs = std::size_t{1} << (Levels - 1);
     unrolled<Levels>([&](std::size_t step) {
@@ -79,18 +79,16 @@ EIGEN_ALWAYS_INLINE void butterflies(Values& values, const Twiddles& twiddle) {
 template <bool Adjoint, int Levels, class Rule>
 [[gnu::flatten]] void butterfly_pass(const Rule rule, Node node, Block columns) {
   constexpr std::size_t radix = std::size_t{1} << Levels;
-  std::array<typename Rule::Twiddle, radix> twiddles{};  // a heap: level l starts at 2^l
-  unrolled<radix - 1>([&](std::size_t i) {
+  const auto twiddles = tabulate<radix - 1>([&](std::size_t i) {  // level l starts at 2^l - 1
     const auto level = std::bit_width(i + 1) - 1;
-    twiddles[i + 1] = rule.twiddle(((node.id - 1) << level) + static_cast<Index>(i) + 1);
+    return rule.twiddle(((node.id - 1) << level) + static_cast<Index>(i) + 1);
   });
   const Index stride = node.size >> Levels;
   const Index begin = node.offset + columns.offset;
   for (Index at = begin; at < begin + columns.size; at += Rule::width) {
-    std::array<typename Rule::Value, radix> values;
-    unrolled<radix>([&](std::size_t i) { values[i] = rule.load(at + Index(i) * stride); });
+    auto values = tabulate<radix>([&](std::size_t i) { return rule.load(at + Index(i) * stride); });
     butterflies<Rule, Adjoint, Levels>(values, [&](std::size_t level, std::size_t child) {
-      return twiddles[(std::size_t{1} << level) + child];
+      return twiddles[(std::size_t{1} << level) - 1 + child];
     });
     unrolled<radix>([&](std::size_t i) { rule.store(at + Index(i) * stride, values[i]); });
   }
@@ -107,9 +105,8 @@ template <bool Adjoint, class Rule>
   const auto across_lanes = [&](std::size_t level, std::size_t child) {
     return rule.lane_twiddle(id, level, child);
   };
-  typename Rule::Tile tile;
-  unrolled<Rule::width>(
-      [&](std::size_t i) { tile[i] = rule.load(offset + Index(i) * Rule::width); });
+  auto tile = tabulate<Rule::width>(
+      [&](std::size_t i) { return rule.load(offset + Index(i) * Rule::width); });
   if constexpr (Adjoint) {
     rule.template finish<true>(tile, id);
     butterflies<Rule, true, levels>(tile, across_lanes);
@@ -175,9 +172,7 @@ struct SumRule {
 
   [[nodiscard]] Value load(Index at) const { return Value::load(data + at); }
   void store(Index at, Value value) const { value.store(data + at); }
-  static void transpose(Tile& tile) {
-    Value::transpose([&](std::size_t i) -> Value& { return tile[i]; });
-  }
+  static void transpose(Tile& tile) { Value::transpose(tile); }
   static Twiddle twiddle(Index /*node*/) { return {}; }
   static Twiddle lane_twiddle(Index /*tile*/, std::size_t /*level*/, std::size_t /*child*/) {
     return {};

@@ -83,9 +83,15 @@ struct FourierRule {
   [[nodiscard]] Value load(Index at) const { return data.template load<Width>(at); }
   void store(Index at, const Value& value) const { data.store(at, value); }
 
-  static void transpose(Tile& tile) {
-    Value::Part::transpose([&](std::size_t i) -> auto& { return tile[i].re; });
-    Value::Part::transpose([&](std::size_t i) -> auto& { return tile[i].im; });
+  OAMP_FLATTENED static void transpose(Tile& tile) {
+    auto re = tabulate<Width>([&](std::size_t i) { return tile[i].re; });
+    auto im = tabulate<Width>([&](std::size_t i) { return tile[i].im; });
+    Value::Part::transpose(re);
+    Value::Part::transpose(im);
+    unrolled<Width>([&](std::size_t i) {
+      tile[i].re = re[i];
+      tile[i].im = im[i];
+    });
   }
 
   [[nodiscard]] Twiddle twiddle(Index node) const {

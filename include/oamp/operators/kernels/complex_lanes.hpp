@@ -1,0 +1,92 @@
+#pragma once
+
+#include <algorithm>
+#include <complex>
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include <oamp/core/lanes.hpp>
+
+// For the helpers of a kernel that is marked `flatten`. That attribute reaches only one call deep
+// in clang, while in g++ it stops at a function that is always inlined.
+#ifdef __clang__
+#define OAMP_FLATTENED [[gnu::always_inline, gnu::flatten]] inline
+#else
+#define OAMP_FLATTENED inline
+#endif
+
+namespace oamp::detail {
+
+/// Calls `body` with First, ..., Count - 1, which become constants.
+template <std::size_t Count, std::size_t First = 0, class Body>
+OAMP_FLATTENED void unrolled(const Body& body) {
+  if constexpr (First < Count) {
+    body(First);
+    unrolled<Count, First + 1>(body);
+  }
+}
+
+/// The array of `entry(0)`, ..., `entry(Count - 1)`, with nothing initialised twice.
+template <std::size_t Count, class Entry, class... Made>
+OAMP_FLATTENED auto tabulate(const Entry& entry, const Made&... made) {
+  if constexpr (sizeof...(Made) == Count) {
+    return std::array<decltype(entry(0)), Count>{made...};
+  } else {
+    return tabulate<Count>(entry, made..., entry(sizeof...(Made)));
+  }
+}
+
+/// The widest SIMD register of `Real`, in entries, up to 8.
+template <std::floating_point Real>
+inline constexpr int native_width = std::min<int>(8, Lanes<Real>::width);
+
+/// `Width` complex numbers in two registers.
+template <std::floating_point Real, int Width>
+struct ComplexLanes {
+  using Part = Lanes<Real, Width>;
+  Part re;
+  Part im;
+
+  static ComplexLanes broadcast(const std::complex<Real>& value) {
+    return {Part(value.real()), Part(value.imag())};
+  }
+
+  friend ComplexLanes operator+(const ComplexLanes& a, const ComplexLanes& b) {
+    return {a.re + b.re, a.im + b.im};
+  }
+  friend ComplexLanes operator-(const ComplexLanes& a, const ComplexLanes& b) {
+    return {a.re - b.re, a.im - b.im};
+  }
+
+  /// The product with `factor`, or with its conjugate.
+  template <bool Conjugate = false>
+  [[nodiscard]] ComplexLanes times(const ComplexLanes& factor) const {
+    if constexpr (Conjugate) {
+      return {re * factor.re + im * factor.im, im * factor.re - re * factor.im};
+    } else {
+      return {re * factor.re - im * factor.im, im * factor.re + re * factor.im};
+    }
+  }
+};
+
+/// Complex numbers stored as an array of real parts and an array of imaginary parts.
+template <class Real>
+struct Split {
+  Real* re = nullptr;
+  Real* im = nullptr;
+
+  template <int Width>
+  [[nodiscard]] auto load(Index at) const {
+    using Value = ComplexLanes<std::remove_const_t<Real>, Width>;
+    return Value{Value::Part::load(re + at), Value::Part::load(im + at)};
+  }
+
+  template <int Width>
+  void store(Index at, const ComplexLanes<std::remove_const_t<Real>, Width>& value) const {
+    value.re.store(re + at);
+    value.im.store(im + at);
+  }
+};
+
+}  // namespace oamp::detail
