@@ -51,6 +51,17 @@ class EvolutionBase {
     history_.clear();
   }
 
+  /// Forgets the steps so far, and goes on from a message with this v^2.
+  void restart(double error_variance) {
+    next_error_variance_ = require_positive("error_variance", error_variance);
+    history_.clear();
+  }
+
+  /// The v^2 that the next step starts from.
+  [[nodiscard]] double next_error_variance() const { return next_error_variance_; }
+  /// E|x|^2.
+  [[nodiscard]] double power() const { return power_; }
+
   /// The last step. Before the first, every error is that of the start.
   [[nodiscard]] EvolutionStep state() const {
     return history_.empty() ? EvolutionStep{next_error_variance_, infinity, next_error_variance_}
@@ -83,8 +94,6 @@ class EvolutionBase {
 
   [[nodiscard]] const Spectrum& spectrum() const { return spectrum_; }
   [[nodiscard]] double noise_variance() const { return noise_variance_; }
-  [[nodiscard]] double power() const { return power_; }
-  [[nodiscard]] double next_error_variance() const { return next_error_variance_; }
 
   /// False once there is nothing left to predict.
   [[nodiscard]] bool begin_step() const {
