@@ -1,4 +1,4 @@
-# Shell functions shared by cmake/bootstrap and .ci/run.
+# Shell functions shared by cmake/bootstrap, bench/compare and .ci/run.
 
 # Installs those of the named Debian packages that are missing. Elsewhere it only names them.
 install_packages() {
@@ -26,6 +26,21 @@ install_packages() {
   "${as_root[@]}" apt-get update -qq || true
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Makes the folder $1 hold the conda-forge packages that follow, unless it does already.
+conda_environment() {
+  local folder=$PWD/$1
+  shift
+  if [[ -f $folder/packages && $(<"$folder/packages") == "$*" ]]; then return; fi
+  if ! command -v micromamba >/dev/null; then
+    echo "micromamba is needed, to install from conda-forge: $*" >&2
+    return 1
+  fi
+  echo "Installing from conda-forge: $*"
+  rm -rf "$folder"
+  micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$@"
+  echo "$*" >"$folder/packages"
 }
 
 # Prints how many compilers to run at once: one a core, while each has 3 GiB of memory.
