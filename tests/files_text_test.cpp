@@ -50,9 +50,10 @@ TEST_CASE("Every dialect of a table gives the same matrix") {
 }
 
 TEST_CASE("One column is told from two") {
-  check_tables<double>(Matrix<double>{{1.5}, {2.05}, {3}},
-                       {"1.5\n2.05\n3", "y\n1.5\n2.05\n3\n", "\"x\"\n1,5\n2,05\n3\n",
-                        "1,5;\n2,05\n3\n", ",0\n0,1.5\n1,2.05\n2,3\n"});
+  check_tables<double>(
+      Matrix<double>{{1.5}, {2.05}, {3}},
+      {"1.5\n2.05\n3", "y\n1.5\n2.05\n3\n", "\"x\"\n1,5\n2,05\n3\n", "1,5;\n2,05\n3\n",
+       "Title\n\"\"\ny\n1.5\n2.05\n3\n", ",0\n0,1.5\n1,2.05\n2,3\n"});
   check_tables<double>(Matrix<double>{{1, 5}, {2, 7}},
                        {"1, 5\n2,7\n", "a,b\n1,5\n2,7\n", "1.0,5\n2,7\n"});
 }

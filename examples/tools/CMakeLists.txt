@@ -11,6 +11,13 @@ oamp_require(TOOLS CLI11 nlohmann_json ZLIB PkgConfig matio stb)
 # Subfolders hold what the tools share, and what the tests call directly.
 file(GLOB support_sources CONFIGURE_DEPENDS */*.cpp)
 add_library(oamp_tool_support STATIC ${support_sources})
+# One unit for each folder, since parsing Eigen takes longer than most of these files.
+set_target_properties(oamp_tool_support PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(source ${support_sources})
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
 target_include_directories(oamp_tool_support PUBLIC .)
 target_link_libraries(oamp_tool_support PUBLIC oamp_precompiled CLI11::CLI11
                       nlohmann_json::nlohmann_json PkgConfig::matio PkgConfig::stb ZLIB::ZLIB)

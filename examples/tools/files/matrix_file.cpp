@@ -9,17 +9,26 @@
 namespace oamp::tools {
 namespace {
 
-MatrixData read_by_extension(const std::string& source) {
-  const std::size_t colon = source.rfind(':');
-  if (colon != std::string::npos && !std::filesystem::exists(source)) {
-    const std::string path = source.substr(0, colon);
-    if (extension_of(path) == ".mat") return read_mat(path, source.substr(colon + 1));
-    if (std::filesystem::exists(path)) detail::reject("only a .mat file has variables to pick");
+/// `FILE` or `FILE:NAME`. A file whose own name has a colon wins.
+struct Source {
+  std::string file;
+  std::string variable;
+
+  explicit Source(const std::string& text) : file(text) {
+    const std::size_t colon = text.rfind(':');
+    if (colon == std::string::npos || std::filesystem::exists(text)) return;
+    if (!std::filesystem::exists(text.substr(0, colon))) return;
+    file = text.substr(0, colon);
+    variable = text.substr(colon + 1);
   }
-  const std::string extension = extension_of(source);
-  if (extension == ".mat") return read_mat(source, "");
+};
+
+MatrixData read_by_extension(const Source& source) {
+  const std::string extension = extension_of(source.file);
+  if (extension == ".mat") return read_mat(source.file, source.variable);
   if (extension == ".npz") detail::reject("this is an archive: unzip it to get its .npy files");
-  const MappedFile file(source);
+  if (!source.variable.empty()) detail::reject("only a .mat file has variables to pick");
+  const MappedFile file(source.file);
   if (extension == ".npy") return parse_npy(file.bytes());
   // Read as a table, a coordinate file under another name would pass for three columns.
   const bool market = extension == ".mtx" || extension == ".mm" ||
@@ -32,7 +41,7 @@ MatrixData read_by_extension(const std::string& source) {
 
 MatrixData read_matrix(const std::string& source) {
   try {
-    MatrixData matrix = read_by_extension(source);
+    MatrixData matrix = read_by_extension(Source(source));
     matrix.validate();
     return matrix;
   } catch (const std::exception& error) {
@@ -46,6 +55,13 @@ void require_matrix_output(const std::filesystem::path& path) {
     detail::reject("cannot write ", path.string(), ": the extension must be .npy, .mat or .csv");
   }
   require_writable(path);
+}
+
+void require_distinct(const std::filesystem::path& output, const std::string& source) {
+  std::error_code absent;
+  if (std::filesystem::equivalent(output, Source(source).file, absent)) {
+    detail::reject("cannot write ", output.string(), ": it would replace the input ", source);
+  }
 }
 
 template <ToolNumber S>

@@ -19,6 +19,9 @@ MatrixData read_matrix(const std::string& source);
 /// Throws unless `write_matrix` could write to `path`. Call it before long work.
 void require_matrix_output(const std::filesystem::path& path);
 
+/// Throws if writing `output` would destroy the file that `read_matrix(source)` reads.
+void require_distinct(const std::filesystem::path& output, const std::string& source);
+
 /// Writes `.npy`, `.csv`, or `.mat` with the variable `name`, at full precision. An old file is
 /// replaced only once the new one is complete.
 template <ToolNumber S>

@@ -33,10 +33,15 @@ std::string_view without_comment(std::string_view line) {
   return line;
 }
 
+/// How pandas writes NaN in a table of one column.
+bool is_lone_empty_cell(std::string_view line) { return trim(line) == R"("")"; }
+
 /// True also for a mistyped number, so that a faulty first row is never taken for a header.
 bool starts_like_number(std::string_view text) {
   const std::size_t at = text.find_first_not_of("+-.( \t\"\xE2\x88\x92");
-  return at != std::string_view::npos && is_digit(text[at]);
+  if (at == std::string_view::npos) return false;
+  const std::string_view first = text.substr(at, 3);
+  return is_digit(first[0]) || (first >= "\uFF10" && first <= "\uFF19");  // Full-width digits.
 }
 
 /// A number, or a mark that one is missing.
@@ -178,9 +183,8 @@ TableLayout find_layout(std::string_view bytes) {
   LineReader reader(bytes);
   while (const auto line = reader.next()) {
     const std::string_view text = without_comment(line->text);
-    const bool empty_cell = trim(text) == R"("")";  // As pandas writes NaN in a single column.
-    if (empty_cell || !has_only(trim(text), ",;|\" \t"))
-      layout.rows.push_back({text, line->number});
+    if (has_only(trim(text), ",;|\" \t") && !is_lone_empty_cell(text)) continue;
+    layout.rows.push_back({text, line->number});
   }
   if (layout.rows.empty()) detail::reject("the file holds no numbers");
 
@@ -192,15 +196,18 @@ TableLayout find_layout(std::string_view bytes) {
 
   Cells header;
   auto first = layout.rows.begin();
-  for (; first != layout.rows.end(); ++first) {
-    split_cells(first->text, layout.delimiter, cells);
+  for (auto line = first; line != layout.rows.end(); ++line) {
+    if (is_lone_empty_cell(line->text)) continue;  // Above a header, it is only a blank row.
+    split_cells(line->text, layout.delimiter, cells);
     if (!is_heading(cells, width)) break;
     header = cells;
+    first = line + 1;
   }
   if (first == layout.rows.end()) detail::reject("the file holds no row of numbers");
   layout.rows.erase(layout.rows.begin(), first);
 
   const Line& top = layout.rows.front();
+  split_cells(top.text, layout.delimiter, cells);
   if (layout.delimiter != ' ' && header.size() > cells.size() &&
       std::ssize(header) == std::count(top.text.begin(), top.text.end(), layout.delimiter) + 1) {
     detail::reject("line ", top.number, ", column ", cells.size() + 1, ": the cell is empty");

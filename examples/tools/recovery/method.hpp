@@ -1,0 +1,30 @@
+#pragma once
+
+#include <oamp/core/result.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "files/matrix_data.hpp"
+
+namespace oamp::tools {
+
+/// What the command line of oamp-recover says about the model and the solver, in its own words.
+struct Method {
+  std::string prior;  ///< Empty if not stated.
+  std::optional<double> sparsity;
+  std::optional<double> signal_power;
+  std::optional<double> noise_variance;
+  std::string algorithm = "oamp";
+  std::string estimator = "lmmse";
+};
+
+/// Throws, naming the flag, if a value is impossible or a needed one is missing. Returns the flags
+/// that the method has no use for.
+std::vector<std::string> check_method(const Method& method);
+
+/// Recovers one column of x for each column of y. S must be complex if A is.
+template <ToolNumber S>
+Result<Matrix<S>> solve(MatrixData a, const Matrix<S>& y, const Method& method);
+
+}  // namespace oamp::tools

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <oamp/core/result.hpp>
+#include <optional>
+#include <ostream>
+#include <vector>
+
+namespace oamp::tools {
+
+/// The error of an estimate against a known x.
+struct TrueError {
+  double mse = 0;
+  double nmse_db = 0;  ///< Over the power of x. Not finite if either is zero.
+};
+
+/// What oamp-recover prints.
+struct Summary {
+  Report overall;
+  std::vector<Report> columns;
+  double seconds = 0;  ///< Spent solving, without the files.
+  std::optional<TrueError> error = std::nullopt;
+};
+
+/// One JSON object on one line.
+void print_json(std::ostream& stream, const Summary& summary);
+
+/// One figure on each line.
+void print_text(std::ostream& stream, const Summary& summary);
+
+}  // namespace oamp::tools

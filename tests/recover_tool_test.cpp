@@ -1,0 +1,170 @@
+// oamp-recover, run as a user runs it.
+#include <nlohmann/json.hpp>
+#include <oamp/core/random.hpp>
+#include <string>
+#include <vector>
+
+#include "files/matrix_file.hpp"
+#include "report/process.hpp"
+#include "support/catch.hpp"
+#include "support/scratch.hpp"
+
+namespace recover_tool_test {
+
+using namespace oamp;
+using namespace oamp::tools;
+using Flags = std::vector<std::string>;
+
+constexpr Index rows = 150;
+constexpr Index cols = 250;
+const Flags sparse_model{"--sparsity", "0.1", "--signal-power", "0.1", "--noise-variance", "1e-6"};
+
+Flags operator+(Flags first, const Flags& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// A problem in files: A of type T, and x and y of type S. Every tenth entry of x is not zero.
+template <class S = double, class T = S>
+struct Job {
+  explicit Job(Index count = 1) : x(Matrix<S>::Zero(cols, count)) {
+    for (Index i = 0; i < x.size(); i += 10) x(i) = random.normal<S>();
+    write_matrix<T>(matrix, a);
+    measure();
+  }
+
+  void measure() {
+    y = a.template cast<S>().lazyProduct(x) + 1e-3 * random.normal<S>(rows, x.cols());
+    write_matrix<S>(measurements, y);
+  }
+
+  [[nodiscard]] ProcessResult run(const Flags& flags) const {
+    return run_process(Flags{OAMP_BIN_DIR "/oamp-recover", "--matrix", matrix, "--measurements",
+                             measurements, "--output", output} +
+                       flags)
+        .value();
+  }
+
+  [[nodiscard]] Matrix<S> estimate() const { return read_matrix(output).dense<S>(); }
+  [[nodiscard]] double mse() const { return (estimate() - x).squaredNorm() / double(x.size()); }
+
+  void check_refused(const Flags& flags, const std::string& cause) {
+    scratch.write("x.npy", "old");
+    const ProcessResult result = run(flags);
+    CHECK(result.status == 2);
+    CHECK(result.output.empty());
+    CHECK_THAT(result.errors, ContainsSubstring(cause));
+    CHECK(scratch.read("x.npy") == "old");
+  }
+
+  test::Scratch scratch;
+  Random random{1};
+  Matrix<T> a = random.normal<T>(rows, cols) / std::sqrt(double(rows));
+  Matrix<S> x;
+  Matrix<S> y;
+  std::string matrix = scratch.path("A.npy");
+  std::string measurements = scratch.path("y.npy");
+  std::string output = scratch.path("x.npy");
+};
+
+// Least squares on the true support leaves an MSE of 0.1 * 1e-6 * 150 / 125.
+constexpr double oracle_mse = 1.2e-7;
+
+template <class S, class T>
+void check_methods() {
+  const Job<S, T> job;
+  for (const Flags& method : {Flags{"--prior", "bernoulli-gaussian"}, Flags{"--estimator", "pinv"},
+                              Flags{"--estimator", "mf"}, Flags{"--algorithm", "amp"}}) {
+    CAPTURE(method);
+    const ProcessResult result = job.run(sparse_model + method);
+    CHECK(result.status == 0);
+    CHECK(result.errors.empty());
+    CHECK(job.mse() < 4 * oracle_mse);
+  }
+}
+
+TEST_CASE("oamp-recover solves real, complex and mixed problems by every method") {
+  check_methods<double, double>();
+  check_methods<Complex, Complex>();
+  check_methods<Complex, double>();
+}
+
+TEST_CASE("oamp-recover takes the other priors") {
+  Job job;
+  CHECK(job.run({"--prior", "soft-threshold", "--noise-variance", "1e-6"}).status != 2);
+  CHECK(job.mse() < 100 * oracle_mse);  // Thresholding is biased.
+
+  for (Index i = 0; i < cols; ++i) job.x(i) = 2 * job.random.sign();
+  job.measure();
+  CHECK(job.run({"--prior", "bpsk", "--signal-power", "4", "--noise-variance", "1e-6"}).status ==
+        0);
+  CHECK(job.mse() < 1e-12);
+}
+
+TEST_CASE("oamp-recover finds the signal's power in any units") {
+  Job job;
+  write_matrix<double>(job.measurements, 1e9 * job.y);
+  CHECK(job.run({"--sparsity", "0.1", "--noise-variance", "1e12"}).status == 0);
+  CHECK((1e-9 * job.estimate() - job.x).squaredNorm() / cols < 4 * oracle_mse);
+}
+
+TEST_CASE("oamp-recover reports on many columns as JSON") {
+  const Job job(3);
+  write_matrix<double>(job.scratch.path("truth.mat"), job.x);
+  const ProcessResult result =
+      job.run(sparse_model + Flags{"--json", "--truth", job.scratch.path("truth.mat:x")});
+  REQUIRE(result.status == 0);
+  const auto report = nlohmann::json::parse(result.output);
+  const auto number = [&](const char* key) { return report.at(key).get<double>(); };
+  CHECK(report.at("status").get<std::string>() == "converged");
+  CHECK(report.at("columns").size() == 3);
+  CHECK(number("iterations") > 1);
+  CHECK(number("seconds") > 0);
+  CHECK(number("noise_variance") == Approx(1e-6));
+  CHECK_THAT(number("estimated_mse"), WithinRel(job.mse(), 0.6));
+  CHECK_THAT(number("mse"), WithinRel(job.mse(), 1e-9));
+  CHECK(number("nmse_db") == Approx(10 * std::log10(job.mse() / job.x.array().square().mean())));
+}
+
+TEST_CASE("oamp-recover gives the same answer from any format, and from y as a row") {
+  Job job;
+  REQUIRE(job.run(sparse_model).status == 0);
+  const Matrix<double> expected = job.estimate();
+  job.matrix = job.scratch.path("A.mat");
+  job.measurements = job.scratch.path("y.CSV");
+  job.output = job.scratch.path("x.csv");
+  write_matrix<double>(job.matrix, job.a, "A");
+  write_matrix<double>(job.measurements, job.y.transpose());
+  REQUIRE(job.run(sparse_model).status == 0);
+  CHECK((job.estimate() - expected).norm() < 1e-12 * expected.norm());
+}
+
+TEST_CASE("oamp-recover writes a result that cannot be trusted, and exits with 1") {
+  Job job;
+  job.a.array() += 1;  // AMP diverges on a matrix with a non-zero mean.
+  write_matrix<double>(job.matrix, job.a);
+  job.measure();
+  const ProcessResult result = job.run(sparse_model + Flags{"--algorithm", "amp"});
+  CHECK(result.status == 1);
+  CHECK_THAT(result.errors, ContainsSubstring("cannot be trusted"));
+  CHECK(job.estimate().rows() == cols);
+}
+
+TEST_CASE("oamp-recover exits with 2 on bad input, and leaves the output alone") {
+  Job job;
+  job.check_refused({"--sparsity", "1.5", "--noise-variance", "0"}, "--sparsity must be in (0, 1]");
+  job.check_refused({"--sparsity", "0.1", "--noise-variance", "nan"}, "--noise-variance");
+  job.check_refused({"--sparsity", "0.1", "--estimator", "pinv"}, "--noise-variance");
+  job.check_refused({"--prior", "laplace"}, "laplace");
+  job.check_refused(sparse_model + Flags{"--truth", job.measurements}, "must be 250 x 1");
+  job.check_refused(sparse_model + Flags{"--truth", job.output}, "would replace the input");
+
+  write_matrix<double>(job.matrix, job.a.transpose());
+  job.check_refused(sparse_model, "A may be transposed");
+  job.matrix = job.scratch.write("A.csv", "1.0,2\n3,NaN\n");
+  job.check_refused(sparse_model, "A.csv: line 2, column 2");
+  job.matrix = job.scratch.write("A.mat", "MATLAB 7.3 MAT-file");
+  job.check_refused(sparse_model, "A.mat: the file is truncated");
+}
+
+}  // namespace recover_tool_test
