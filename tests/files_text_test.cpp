@@ -17,7 +17,8 @@ void check_equal(MatrixData read, const Matrix<S>& expected) {
   REQUIRE(read.field() == field_of<S>);
   REQUIRE(read.rows() == expected.rows());
   REQUIRE(read.cols() == expected.cols());
-  CHECK((std::move(read).dense<S>() == expected));
+  const Matrix<S> values = std::move(read).dense<S>();
+  CHECK((values == expected));
 }
 
 template <class S>
