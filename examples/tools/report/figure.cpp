@@ -26,7 +26,7 @@ void check_lengths(const Series& series) {
 
 std::string csv_cell(const std::string& text) {
   // A spreadsheet would take these as the start of a formula.
-  const std::string safe = text.find_first_of("=+-@") == 0 ? "'" + text : text;
+  std::string safe = text.find_first_of("=+-@") == 0 ? "'" + text : text;
   if (safe.find_first_of(",\"\r\n") == std::string::npos) return safe;
   std::ostringstream cell;
   cell << std::quoted(safe, '"', '"');

@@ -25,7 +25,7 @@ inline std::string to_text(double value) {
 }
 
 inline std::string to_text(std::complex<double> value) {
-  return "(" + to_text(value.real()) + ", " + to_text(value.imag()) + ")";
+  return to_text("(").append(to_text(value.real())) + ", " + to_text(value.imag()) + ")";
 }
 
 template <class T>

@@ -50,7 +50,7 @@ class SignalStage {
 
   struct Column {
     Report report;
-    Means means;
+    Means means{};
     double change = infinity;
     bool frozen = false;
   };
