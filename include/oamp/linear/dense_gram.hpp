@@ -40,7 +40,7 @@ class GramReduction {
       : q_(reduction.take_q()), t_(reduction.take_t()) {
     t_.diagonal *= unit;
     t_.beside *= unit;
-    eigenvalues_ = diagonalise(t_, false).values;
+    eigenvalues_ = eigenvalues_of<RealOf<Work>>(t_);
   }
 
   [[nodiscard]] const Reflectors<Work>& q() const { return q_; }
@@ -52,7 +52,7 @@ class GramReduction {
   /// Those of T, computed at the first call.
   [[nodiscard]] const Matrix<double>& eigenvectors() const {
     const std::lock_guard lock(eigenvectors_mutex_);
-    if (eigenvectors_.size() == 0) eigenvectors_ = diagonalise(t_, true).vectors;
+    if (eigenvectors_.size() == 0) eigenvectors_ = eigenvectors_of(t_);
     return eigenvectors_;
   }
 
