@@ -8,6 +8,7 @@
 #include <oamp/denoisers/bpsk.hpp>
 #include <oamp/denoisers/constellation.hpp>
 #include <oamp/denoisers/gaussian.hpp>
+#include <oamp/denoisers/gaussian_mixture.hpp>
 #include <oamp/denoisers/pointwise.hpp>
 #include <oamp/denoisers/soft_threshold.hpp>
 #include <oamp/evolution/amp_evolution.hpp>

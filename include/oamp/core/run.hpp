@@ -40,6 +40,13 @@ struct RunOptions {
   double tolerance = 1e-5;
 };
 
+namespace detail {
+inline void require_valid(const RunOptions& options) {
+  require_count("max_iterations", options.max_iterations);
+  require_non_negative("tolerance", options.tolerance);
+}
+}  // namespace detail
+
 /// An observer's answer.
 enum class Decision { proceed, stop };
 
@@ -59,8 +66,7 @@ struct Unobserved {
 /// `max_iterations` more steps, and returns its result.
 template <Iteration I, Observer<I> O = Unobserved>
 [[nodiscard]] auto run(I& iteration, const RunOptions& options = {}, O&& observer = {}) {
-  detail::require_count("max_iterations", options.max_iterations);
-  detail::require_non_negative("tolerance", options.tolerance);
+  detail::require_valid(options);
   for (int steps = 0; steps < options.max_iterations; ++steps) {
     iteration.step();
     Decision decision = Decision::proceed;

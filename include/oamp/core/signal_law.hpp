@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <complex>
 #include <utility>
 #include <vector>
@@ -33,6 +34,12 @@ class SignalLaw {
   }
 
   [[nodiscard]] const std::vector<Component>& components() const { return components_; }
+
+  /// Whether every component has mean zero.
+  [[nodiscard]] bool centred() const {
+    return std::all_of(components_.begin(), components_.end(),
+                       [](const Component& component) { return component.mean == 0.0; });
+  }
 
   /// E x.
   [[nodiscard]] std::complex<double> mean() const {

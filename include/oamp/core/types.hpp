@@ -83,6 +83,16 @@ inline constexpr double epsilon = std::numeric_limits<RealOf<S>>::epsilon();
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
+/// A number as an `S`. A real `S` keeps the real part.
+template <Number S>
+S in_field(std::complex<double> value) {
+  if constexpr (is_complex<S>) {
+    return S(value);
+  } else {
+    return static_cast<S>(value.real());
+  }
+}
+
 constexpr double square(double value) { return value * value; }
 
 /// num / den as a double, for sizes.

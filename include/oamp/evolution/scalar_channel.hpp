@@ -38,7 +38,6 @@ class ScalarChannel {
  public:
   ScalarChannel(SignalLaw law, Field field) : law_(std::move(law)), field_(field) {
     for (const SignalLaw::Component& component : law_.components()) {
-      centred_ &= component.mean == 0.0;
       if (field == Field::real && component.mean.imag() != 0) {
         reject("the field must be complex for a law with the mean ", component.mean);
       }
@@ -48,7 +47,7 @@ class ScalarChannel {
   template <Integrable D>
   DenoiserMoments moments(D& denoiser, double variance) {
     set_variance(require_positive("variance", variance));
-    const bool radial = centred_ && PhaseEquivariant<D>;
+    const bool radial = law_.centred() && PhaseEquivariant<D>;
     if (field_ == Field::real) {
       if constexpr (Denoiser<D, double>) {
         return finish(along_line<double>(erased<double>(denoiser), 0, radial, exact_.mse));
@@ -225,7 +224,7 @@ class ScalarChannel {
   SignalLaw law_;
   Field field_;
   double power_ = law_.power();
-  bool centred_ = true;
+
   double variance_ = 1;
   std::vector<Term> terms_;
   DenoiserMoments exact_;  // what the moments would be if e were zero

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -29,6 +30,16 @@ struct Factorisation {
   bool coarse_is_rotated = false;                    ///< `coarse` has `gram->rotate` built in.
 };
 
+template <Number S>
+struct Diagnosis;
+
+/// Where `recover` keeps what it finds out about a matrix, so that it looks only once.
+template <Number S>
+struct DiagnosisCache {
+  std::mutex mutex;
+  std::shared_ptr<const Diagnosis<S>> value;
+};
+
 }  // namespace detail
 
 /// A matrix made ready for OAMP by `prepare`. Copies are cheap: they share the factors and own
@@ -50,9 +61,14 @@ class System {
   /// For the solvers.
   [[nodiscard]] const detail::Factorisation<S>& factorisation() const { return factorisation_; }
 
+  /// For `recover`.
+  [[nodiscard]] detail::DiagnosisCache<S>& diagnosis_cache() const { return *diagnosis_; }
+
  private:
   Operator<S> op_;
   detail::Factorisation<S> factorisation_;
+  std::shared_ptr<detail::DiagnosisCache<S>> diagnosis_ =
+      std::make_shared<detail::DiagnosisCache<S>>();
 };
 
 /// The operator of a prepared system.

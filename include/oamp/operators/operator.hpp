@@ -47,7 +47,24 @@ class OperatorModel {
   [[nodiscard]] virtual Index cols() const = 0;
   virtual void apply(ConstMatrixRef<S> x, MatrixRef<S> y) = 0;
   virtual void apply_adjoint(ConstMatrixRef<S> y, MatrixRef<S> x) = 0;
-  virtual double squared_norm() = 0;
+  virtual double squared_norm() {
+    // Exact for a few rows; otherwise Hutchinson's estimate from random signs.
+    constexpr Index most_probes = 32;
+    const bool exact = rows() <= most_probes;
+    const Index probes = std::min(rows(), most_probes);
+    Random random(0);
+    Vector<S> probe(rows());
+    Vector<S> image(cols());
+    double sum = 0;
+    for (Index p = 0; p < probes; ++p) {
+      for (Index i = 0; i < rows(); ++i) {
+        probe(i) = static_cast<RealOf<S>>(exact ? static_cast<double>(i == p) : random.sign());
+      }
+      apply_adjoint(probe, image);
+      sum += energy<S>(image);
+    }
+    return exact ? sum : sum / static_cast<double>(probes);
+  }
   virtual bool sweep(const Sweep<S>& /*sweep*/) { return false; }
   [[nodiscard]] virtual std::unique_ptr<OperatorModel> coarse() const { return nullptr; }
 };
@@ -87,22 +104,7 @@ class WrappedOperator final : public OperatorModel<typename A::Scalar> {
     if constexpr (TightFrame<A>) {
       return op_.frame_bound() * static_cast<double>(rows_);
     } else {
-      // Exact for a few rows; otherwise Hutchinson's estimate from random signs.
-      constexpr Index most_probes = 32;
-      const bool exact = rows_ <= most_probes;
-      const Index probes = std::min(rows_, most_probes);
-      Random random(0);
-      Vector<S> probe(rows_);
-      Vector<S> image(cols_);
-      double sum = 0;
-      for (Index p = 0; p < probes; ++p) {
-        for (Index i = 0; i < rows_; ++i) {
-          probe(i) = static_cast<RealOf<S>>(exact ? static_cast<double>(i == p) : random.sign());
-        }
-        apply_adjoint(probe, image);
-        sum += energy<S>(image);
-      }
-      return exact ? sum : sum / static_cast<double>(probes);
+      return OperatorModel<S>::squared_norm();
     }
   }
 

@@ -61,9 +61,9 @@ class Amp : public detail::SolverBase<S> {
       column.onsager = detail::ratio(op_.cols(), op_.rows()) * signal.column(k).means.slope;
       column.damping = this->report(k).iterations == 0 ? 1 : options_.damping;
       signal.update_message(k, {.of_estimate = 1}, column.damping);
-      const double noise = coarse_ ? detail::coarse_noise : detail::rounding_noise<S>;
-      signal.conclude(k, signal.estimated_mse(k, PosteriorMean<D>), noise * column.power,
-                      column.settled);
+      const double coarse_jitter = coarse_ ? detail::coarse_noise * column.power : 0;
+      signal.conclude(k, signal.estimated_mse(k, PosteriorMean<D>),
+                      column.settling.jitter + coarse_jitter, column.settling.settled);
     });
     signal.retire();
   }
@@ -72,6 +72,20 @@ class Amp : public detail::SolverBase<S> {
   [[nodiscard]] D& denoiser(Index column = 0) { return state(column).denoiser; }
   [[nodiscard]] const D& denoiser(Index column = 0) const { return state(column).denoiser; }
 
+  /// The noise variance that (5a) leaves in the last step's tau^2.
+  [[nodiscard]] double fitted_noise_variance(Index column) const {
+    const Report& report = this->report(column);
+    return gain_ *
+           std::max(report.input_variance - detail::ratio(op_.cols(), op_.rows()) * report.mse,
+                    0.0);
+  }
+
+  /// Changes the noise variance that is reported. The iteration does not use it.
+  void set_noise_variance(Index column, double variance) {
+    this->signal().column(column).report.noise_variance =
+        detail::require_non_negative("noise_variance", variance);
+  }
+
  private:
   struct Column {
     D denoiser;
@@ -79,7 +93,7 @@ class Amp : public detail::SolverBase<S> {
     double first_variance = 0;
     double onsager = 0;
     double damping = 1;
-    bool settled = false;
+    detail::Settling settling = {};
   };
 
   [[nodiscard]] Column& state(Index k) { return columns_[static_cast<std::size_t>(k)]; }
@@ -144,7 +158,7 @@ class Amp : public detail::SolverBase<S> {
       return this->signal().freeze(k, Status::diverged);
     }
     Report& report = this->signal().column(k).report;
-    column.settled = std::abs(variance - report.input_variance) <= 0.01 * variance + jitter;
+    column.settling = detail::settling(report.input_variance, variance, jitter);
     report.input_variance = variance;
   }
 

@@ -52,8 +52,6 @@ class LinearStage {
   [[nodiscard]] int workers() const { return workers_; }
   /// The mean of |y|^2.
   [[nodiscard]] double power(Index k) const { return power_(k); }
-  /// The energy of y outside the working rows, which only noise explains.
-  [[nodiscard]] double outside_energy(Index k) const { return outside_(k); }
 
   /// Whether the last products were in single precision.
   [[nodiscard]] bool coarse() const { return coarse_; }
@@ -127,6 +125,28 @@ class LinearStage {
     const double step =
         square(solve.filter.gain) * solve.energies.weighted / static_cast<double>(cols_);
     return (step - solve.filter.noise_gain * noise_variance) / (1 + solve.filter.interference);
+  }
+
+  /// z^H (G + shift)^-1 z over all M measurements. Its mean is M v^2, if shift = noise / v^2.
+  [[nodiscard]] double whitened_energy(const Solve& solve, Index k) const {
+    return solve.energies.weighted + solve.shift * solve.energies.plain + outside_(k) / solve.shift;
+  }
+
+  /// The energy of the noise that this solve infers, over the measurements that it leaves to noise.
+  [[nodiscard]] double inferred_noise(const Solve& solve, Index k) const {
+    const auto cols = static_cast<double>(cols_);
+    const double beyond_rank =
+        std::round(static_cast<double>(rows_) - cols * (1 - spectrum().null_fraction()));
+    const auto shares = solve.shift / (spectrum().eigenvalues().array() + solve.shift);
+    return (square(solve.shift) * solve.energies.plain + outside_(k)) /
+           (cols * (spectrum().weights().array() * shares).sum() + std::max(beyond_rank, 0.0));
+  }
+
+  /// out = A^H u.
+  void back_project(MatrixRef<S> out) {
+    if (!rotated()) parts_.gram->unrotate(filtered_);
+    for (Solve& solve : solves_) solve.shift = -1;
+    op().apply_adjoint(filtered_, out);
   }
 
   /// Runs the signal stage on u. True if `measure_from_images` can follow.

@@ -21,6 +21,7 @@ requires Denoiser<detail::InnerOf<D>, S>
 class Oamp : public detail::SolverBase<S> {
   using Message = detail::AsDivergenceFree<D>;
   using Inner = detail::InnerOf<D>;
+  using Solve = typename detail::LinearStage<S>::Solve;
 
  public:
   /// `a` is a prepared system, or anything that `prepare` takes. A plain denoiser is made
@@ -69,6 +70,34 @@ class Oamp : public detail::SolverBase<S> {
     return state(column).message.inner();
   }
 
+  /// Replaces one right-hand side's denoiser. Before the first step, v^2 starts from its prior.
+  void set_denoiser(Index column, Inner replacement) {
+    if (Message::extrinsic && this->report(column).iterations == 0) {
+      state(column).propagated = detail::prior_of(replacement).variance;
+    }
+    denoiser(column) = std::move(replacement);
+  }
+
+  /// Changes the noise variance that the next steps assume.
+  void set_noise_variance(Index column, double variance) {
+    state(column).noise_variance = detail::require_non_negative("noise_variance", variance);
+  }
+
+  /// The noise variance that the last step's residual suggests. It needs the `robust` rule.
+  [[nodiscard]] double fitted_noise_variance(Index column) const {
+    return linear_.inferred_noise(expected_solve(column), column);
+  }
+
+  /// The whitened energy of the last step's residual, over what the model predicts: near 1 if the
+  /// prior and the noise variance are right. It needs the `robust` rule.
+  [[nodiscard]] double misfit(Index column = 0) const {
+    const Column& seen = state(column);
+    const double expected = seen.expected_variance * static_cast<double>(linear_.rows());
+    const double ratio = linear_.whitened_energy(expected_solve(column), column) / expected;
+    // The allowance for rounding is generous, so exact data may fall short of it.
+    return seen.noise_variance > seen.rounding_noise ? ratio : std::max(ratio, 1.0);
+  }
+
   /// The v^2 that the last step used.
   [[nodiscard]] double error_variance(Index column = 0) const { return state(column).variance; }
 
@@ -80,13 +109,22 @@ class Oamp : public detail::SolverBase<S> {
     double propagated = 0;      // v^2 by (39b), or else the last v^2
     double variance = 0;        // v^2
     double first_variance = 0;
-    double jitter = 0;  // rounding's share of tau^2
+
     double noise_gain = 0;
-    bool settled = false;
+    detail::Settling settling = {};
+    double expected_variance = 0;  // v^2 before the residual was seen, and the solve for it
+    Solve expected_solve = {};
   };
 
   [[nodiscard]] Column& state(Index k) { return columns_[static_cast<std::size_t>(k)]; }
   [[nodiscard]] const Column& state(Index k) const { return columns_[static_cast<std::size_t>(k)]; }
+
+  [[nodiscard]] const Solve& expected_solve(Index k) const {
+    if (state(k).expected_solve.shift < 0) {
+      detail::reject("variance_rule must be robust, and a step taken, to fit the noise");
+    }
+    return state(k).expected_solve;
+  }
 
   void start(ConstMatrixRef<S> y, const SolverOptions& options) {
     detail::require_valid(options);
@@ -172,16 +210,15 @@ class Oamp : public detail::SolverBase<S> {
 
     Report& report = this->signal().column(slot.column).report;
     column.noise_gain = filter.noise_gain;
-    column.jitter = filter.noise_gain * column.rounding_noise;
-    column.settled = std::abs(input_variance - report.input_variance) <=
-                     0.01 * input_variance + 10 * column.jitter;
+    column.settling = detail::settling(report.input_variance, input_variance,
+                                       filter.noise_gain * column.rounding_noise);
     column.variance = variance;
     report.input_variance = input_variance;
     report.noise_variance = column.noise_variance;
   }
 
   double estimate_variance(detail::Slot slot, double noise) {
-    const Column& column = state(slot.column);
+    Column& column = state(slot.column);
     // An error far below the noise cannot be seen in the residual, and no longer matters.
     const double least = 1e-6 * noise / linear_.spectrum().mean();
     const double propagated = std::max(column.propagated, least);
@@ -190,7 +227,8 @@ class Oamp : public detail::SolverBase<S> {
       return std::max(linear_.residual_variance(slot.column, noise), least);
     }
     const double floor = Message::extrinsic ? propagated : least;
-    double variance = propagated;
+    double variance = column.expected_variance = propagated;
+    column.expected_solve = linear_.solve(noise / variance, slot);
     for (int pass = 0; pass < 3; ++pass) {
       const double fitted = linear_.whitened_variance(linear_.solve(noise / variance, slot), noise);
       if (std::isnan(fitted)) return fitted;
@@ -218,9 +256,10 @@ class Oamp : public detail::SolverBase<S> {
       column.propagated =
           detail::square(damping * std::sqrt(fresh) + (1 - damping) * std::sqrt(column.variance));
     }
-    const double coarse_jitter = detail::coarse_noise * column.noise_gain * linear_.power(k);
+    const double coarse_jitter =
+        linear_.coarse() ? detail::coarse_noise * column.noise_gain * linear_.power(k) : 0;
     signal.conclude(k, signal.estimated_mse(k, PosteriorMean<Inner>),
-                    linear_.coarse() ? coarse_jitter : column.jitter, column.settled);
+                    column.settling.jitter + coarse_jitter, column.settling.settled);
   }
 
   detail::LinearStage<S> linear_;

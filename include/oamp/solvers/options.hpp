@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include <oamp/core/errors.hpp>
 #include <oamp/core/norms.hpp>
 
@@ -55,6 +57,19 @@ inline constexpr double coarse_noise = square(2 * epsilon<float>);
 /// noise on data of this power.
 inline bool tolerates_single_precision(double power, double variance) {
   return coarse_noise * power <= 1e-5 * variance;
+}
+
+/// What a change of tau^2 says about convergence.
+struct Settling {
+  bool settled = false;
+  double jitter = 0;  ///< Movement of the estimate, as a variance, that does not count.
+};
+
+/// `rounding` is the share of tau^2 that rounding is expected to have. Near it the iterates never
+/// come to rest, and are done as soon as tau^2 stops falling.
+inline Settling settling(double before, double now, double rounding) {
+  if (now <= 300 * rounding) return {before > 0 && now >= 0.99 * before, infinity};
+  return {std::abs(now - before) <= 0.01 * now, rounding};
 }
 
 /// An error variance this many times the first one means divergence.

@@ -62,11 +62,7 @@ class SignalStage {
   void reset(Index size, Index count, const Prior& prior) {
     for (Matrix<S>* values : {&message_, &input_, &estimate_}) {
       ensure_size(*values, size, count);
-      if constexpr (is_complex<S>) {
-        values->setConstant(S(prior.mean));
-      } else {
-        values->setConstant(static_cast<S>(prior.mean.real()));
-      }
+      values->setConstant(in_field<S>(prior.mean));
     }
     workers_ = available_workers();
     previous_.resize(separable_ ? block_size : size, separable_ ? workers_ : 1);

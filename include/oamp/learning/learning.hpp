@@ -1,0 +1,63 @@
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+#include <utility>
+
+#include <oamp/core/run.hpp>
+#include <oamp/solvers/options.hpp>
+#include <oamp/solvers/solver_base.hpp>
+
+namespace oamp {
+
+/// A denoiser that can fit its own prior to r = x + noise of a given variance, one step a call.
+template <class D, class S>
+concept Learnable = Denoiser<D, S> && requires(D denoiser, ConstVectorRef<S> r, double variance) {
+  denoiser.learn(r, variance);
+};
+
+/// A solver whose model can be changed between steps: `Oamp` or `Amp`.
+template <class I>
+concept AdaptableSolver = BatchIteration<I> && requires(I solver, Index column, double variance) {
+  solver.denoiser(column);
+  { solver.fitted_noise_variance(column) } -> std::convertible_to<double>;
+  solver.set_noise_variance(column, variance);
+};
+
+/// What `Learning` learns. The rest stays as it was given.
+struct LearningOptions {
+  bool prior = true;  ///< If the denoiser is `Learnable`.
+  bool noise = true;
+};
+
+/// A solver that refits its prior and its noise variance after every step, by expectation
+/// maximisation and for each right-hand side apart. The values given are the starting point.
+template <AdaptableSolver Solver>
+class Learning : public Solver {
+  using S = typename Solver::Scalar;
+
+ public:
+  explicit Learning(Solver solver, const LearningOptions& options = {})
+      : Solver(std::move(solver)), options_(options) {}
+
+  /// The solver's step, and then the model's.
+  void step() {
+    Solver::step();
+    auto& signal = this->signal();
+    signal.for_each_column(signal.workers(), [&](Index k, int /*worker*/) {
+      if (options_.noise) this->set_noise_variance(k, this->fitted_noise_variance(k));
+      if constexpr (Learnable<std::remove_cvref_t<decltype(this->denoiser(k))>, S>) {
+        // Passes over r are cheap beside the products, except for fast transforms at large N.
+        const int passes = this->input().rows() > Index{1} << 13U ? 1 : 3;
+        for (int pass = 0; options_.prior && pass < passes; ++pass) {
+          this->denoiser(k).learn(this->input().col(k), this->report(k).input_variance);
+        }
+      }
+    });
+  }
+
+ private:
+  LearningOptions options_;
+};
+
+}  // namespace oamp
