@@ -17,6 +17,7 @@ LAYERS = [
     ["linear"],
     ["solvers", "evolution"],
     ["spectral_init", "learning", "detection"],
+    ["recovery"],
     ["simulate", "backends", "recover.hpp"],
     ["oamp.hpp"],
 ]

@@ -5,6 +5,7 @@
 // The headers that define the listed templates.
 #include <oamp/core/errors.hpp>
 #include <oamp/linear/prepare.hpp>
+#include <oamp/recovery/strategy.hpp>
 
 #define TEMPLATE extern template
 

@@ -13,6 +13,13 @@ TEMPLATE System<NUMBER> detail::dense_system<NUMBER>(const detail::DenseStorage<
                                                      const PrepareOptions&);
 TEMPLATE System<NUMBER> detail::operator_system<NUMBER>(Operator<NUMBER>, const PrepareOptions&);
 
+TEMPLATE double GaussianMixture::denoise_vector<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise, VectorRef<NUMBER>) const;
+TEMPLATE Posterior<NUMBER> GaussianMixture::posterior_of<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise) const;
+TEMPLATE double GaussianMixture::learn_from<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise);
+TEMPLATE Vector<NUMBER> GaussianMixture::sample_from<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise, Random&) const;
+TEMPLATE const detail::Diagnosis<NUMBER>& detail::diagnosis_of<NUMBER>(const System<NUMBER>&);
+TEMPLATE class detail::Strategy<NUMBER>;
+
 }  // namespace oamp
 
 #undef NUMBER

@@ -1,0 +1,213 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <oamp/recovery/rescue.hpp>
+
+namespace oamp::detail {
+
+/// The order in which `recover` tries things, for one system.
+template <Number S>
+class Strategy {
+ public:
+  Strategy(const System<S>& system, const RecoverOptions& options)
+      : system_(system), options_(options) {}
+
+  /// With no prior given.
+  std::vector<Answer<S>> blind(ConstMatrixRef<S> y);
+
+  /// With a denoiser given.
+  template <Denoiser<S> D>
+  std::vector<Answer<S>> stated(ConstMatrixRef<S> y, const D& denoiser) {
+    if (system_.spectrum().mean() == 0) return nothing_measured(y.cols(), law_of(denoiser));
+    const bool refine = options_.stated == StatedModel::refined;
+    if constexpr (PosteriorMean<D> && Scalable<D, S> && !Learnable<D, S>) {
+      if (refine) return refined(y, denoiser.law());
+    }
+    // The noise can be told from the signal only with the help of a prior.
+    const bool learn_noise = PosteriorMean<D> && (refine || !options_.noise_variance);
+    std::vector<Start<D>> starts;
+    for (const double noise : starting_noise(y, PosteriorMean<D>))
+      starts.push_back({denoiser, noise});
+    std::vector<Answer<S>> answers =
+        Attempt<S, D>(system_, options_, {.prior = refine, .noise = learn_noise}).solve(y, starts);
+    for (Index k = 0; Scalable<D, S> && k < y.cols(); ++k) {
+      reconsider(y.col(k), answers[static_cast<std::size_t>(k)]);
+    }
+    return answers;
+  }
+
+  // Parts of `stated` that do not depend on the denoiser, and so are compiled once.
+  std::vector<Answer<S>> refined(ConstMatrixRef<S> y, const SignalLaw& law);
+  std::vector<double> starting_noise(ConstMatrixRef<S> y, bool will_learn);
+  void reconsider(ConstVectorRef<S> y, Answer<S>& answer);
+
+ private:
+  using MixtureStarts = std::vector<Start<GaussianMixture>>;
+
+  template <Denoiser<S> D>
+  static std::optional<SignalLaw> law_of([[maybe_unused]] const D& denoiser) {
+    if constexpr (PosteriorMean<D>) return denoiser.law();
+    return std::nullopt;
+  }
+
+  /// A = 0 leaves the prior as it was. Without one, nothing can be said.
+  [[nodiscard]] std::vector<Answer<S>> nothing_measured(Index count,
+                                                        const std::optional<SignalLaw>& law) const {
+    const Index size = system_.cols();
+    const double mse = law ? law->variance() : infinity;
+    const Vector<S> mean = Vector<S>::Constant(size, law ? in_field<S>(law->mean()) : S(0));
+    const Answer<S> answer{{law ? Status::converged : Status::unreliable, 0, mse, infinity,
+                            options_.noise_variance.value_or(0)},
+                           {Method::oamp, law},
+                           {mean, Vector<RealOf<S>>::Constant(size, static_cast<RealOf<S>>(mse)),
+                            Vector<RealOf<S>>::Zero(size)},
+                           mean};
+    return std::vector<Answer<S>>(static_cast<std::size_t>(count), answer);
+  }
+
+  /// A broad sparse prior and a high noise level, at the scale of each column of y.
+  [[nodiscard]] MixtureStarts guesses(const System<S>& system, ConstMatrixRef<S> y) const {
+    LinearFit<S> linear(system, y);
+    const double per_signal = system.spectrum().mean() * ratio(system.cols(), system.rows());
+    const double sparsity = std::min((1 - system.spectrum().null_fraction()) / 2, 0.5);
+    MixtureStarts starts;
+    for (Index k = 0; k < y.cols(); ++k) {
+      const double power = energy<S>(y.col(k)) / static_cast<double>(y.rows());
+      if (power == 0) {
+        starts.push_back(
+            {GaussianMixture(SignalLaw({{1, 0, 0}})), options_.noise_variance.value_or(0)});
+        continue;
+      }
+      // The power of y understates x's when x avoids the few directions that dominate A.
+      const double variance = std::max(power / per_signal, linear.fit(k, 10, 8).signal_variance);
+      starts.push_back({GaussianMixture::sparse(sparsity, variance),
+                        options_.noise_variance.value_or(power / 100)});
+    }
+    return starts;
+  }
+
+  /// A mixture with free means, for signals such as +-1 that centred components fit badly.
+  static GaussianMixture clustered(const SignalLaw& learned) {
+    double sparsity = 0;
+    for (const SignalLaw::Component& component : learned.components()) {
+      if (component.variance > 0.1 * learned.power()) sparsity += component.weight;
+    }
+    sparsity = std::clamp(sparsity, 0.05, 0.9);
+    const double active = learned.power() / sparsity;
+    constexpr int clusters = 2 * axes<S>;
+    std::vector<SignalLaw::Component> components{{1 - sparsity, 0, 0}};
+    for (int k = 0; k < clusters; ++k) {
+      const std::complex<double> direction =
+          is_complex<S> ? std::polar(1.0, 0.4 + k * std::numbers::pi / 2) : 1.0 - 2 * k;
+      components.push_back(
+          {sparsity / clusters, direction * std::sqrt(0.8 * active), 0.2 * active});
+    }
+    return GaussianMixture(SignalLaw(components));
+  }
+
+  /// Takes `other` if it is trustworthy and `answer` is not, or if it is clearly more accurate.
+  static void keep_better(Answer<S>& answer, Answer<S> other) {
+    other.report.iterations += answer.report.iterations;
+    const bool clearer = other.report.mse < 0.25 * answer.report.mse;
+    if (other.report.trustworthy() && (clearer || !answer.report.trustworthy()))
+      answer = std::move(other);
+  }
+
+  /// Where OAMP cannot be trusted because of the matrix, or has diverged, turns to other methods.
+  void rescue(ConstVectorRef<S> y, Answer<S>& answer, bool sparse_prior) {
+    const bool fixed = options_.stated == StatedModel::fixed;
+    if (sparse_prior && diagnosis_of(system_).doubtful && Rescue<S>::affordable(system_)) {
+      if (!rescue_) rescue_.emplace(system_);
+      answer = rescue_->solve(y, answer, fixed ? options_.noise_variance : std::nullopt);
+    } else if (answer.report.status == Status::diverged) {
+      answer = linear_answer(system_, y).first;
+      answer.report.status = Status::unreliable;
+    }
+  }
+
+  const System<S>& system_;
+  RecoverOptions options_;
+  std::optional<Rescue<S>> rescue_;
+};
+
+template <Number S>
+std::vector<Answer<S>> Strategy<S>::blind(ConstMatrixRef<S> y) {
+  if (system_.spectrum().mean() == 0) return nothing_measured(y.cols(), std::nullopt);
+  const bool learn_noise = !options_.noise_variance || options_.stated == StatedModel::refined;
+  const Attempt<S, GaussianMixture> attempt(system_, options_,
+                                            {.prior = true, .noise = learn_noise});
+  const MixtureStarts starts = guesses(attempt.system(), y);
+  std::vector<Answer<S>> answers = attempt.solve(y, starts);
+  for (Index k = 0; k < y.cols(); ++k) {
+    Answer<S>& answer = answers[static_cast<std::size_t>(k)];
+    if (answer.report.iterations == 0 && answer.report.trustworthy()) continue;
+    if (answer.model.contradicted) {
+      if (options_.stated == StatedModel::checked) reconsider(y.col(k), answer);
+      if (options_.stated == StatedModel::checked || !diagnosis_of(system_).doubtful) continue;
+    }
+    // With few entries, a learned prior and large-system variances are both too rough.
+    const bool few = system_.cols() < 100;
+    if (failed(answer.report, options_) || few) {
+      rescue(y.col(k), answer, true);
+    } else if (answer.report.trustworthy() && !answer.recovered()) {
+      const double noise = starts[static_cast<std::size_t>(k)].noise_variance;
+      keep_better(answer, attempt.solve(y.col(k), {{clustered(*answer.model.law), noise}}).front());
+    }
+  }
+  return answers;
+}
+
+template <Number S>
+std::vector<Answer<S>> Strategy<S>::refined(ConstMatrixRef<S> y, const SignalLaw& law) {
+  MixtureStarts starts;
+  for (const double noise : starting_noise(y, true))
+    starts.push_back({GaussianMixture(law), noise});
+  std::vector<Answer<S>> answers =
+      Attempt<S, GaussianMixture>(system_, options_, {}).solve(y, starts);
+  for (Index k = 0; k < y.cols(); ++k) reconsider(y.col(k), answers[static_cast<std::size_t>(k)]);
+  return answers;
+}
+
+template <Number S>
+std::vector<double> Strategy<S>::starting_noise(ConstMatrixRef<S> y, bool will_learn) {
+  std::vector<double> variances;
+  if (options_.noise_variance || will_learn) {
+    for (Index k = 0; k < y.cols(); ++k) {
+      variances.push_back(options_.noise_variance.value_or(energy<S>(y.col(k)) /
+                                                           static_cast<double>(100 * y.rows())));
+    }
+  } else {
+    for (const Answer<S>& answer : blind(y)) variances.push_back(answer.report.noise_variance);
+  }
+  return variances;
+}
+
+template <Number S>
+void Strategy<S>::reconsider(ConstVectorRef<S> y, Answer<S>& answer) {
+  const bool contradicted = answer.model.contradicted;
+  const bool sparse_prior = !answer.model.law || answer.model.law->centred();
+  // A prior that is too dense stalls the iteration before the data can contradict it.
+  const bool stalled = answer.model.law && sparse_prior && answer.report.iterations > 0 &&
+                       answer.report.trustworthy() && !answer.recovered();
+  if (options_.stated != StatedModel::fixed && (contradicted || stalled)) {
+    RecoverOptions unstated = options_;
+    unstated.noise_variance.reset();
+    Answer<S> learned = Strategy(system_, unstated).blind(y).front();
+    learned.model.contradicted = true;
+    if (answer.report.trustworthy()) return keep_better(answer, std::move(learned));
+    learned.report.iterations += answer.report.iterations;
+    answer = std::move(learned);
+  } else if (failed(answer.report, options_)) {
+    rescue(y, answer, sparse_prior);
+    answer.model.contradicted = contradicted;
+    if (contradicted) answer.report.status = std::max(answer.report.status, Status::unreliable);
+  }
+}
+
+}  // namespace oamp::detail
