@@ -1,6 +1,9 @@
 find_package(benchmark QUIET)
 oamp_require(BENCHMARKS benchmark)
 
+add_executable(oamp-robustness robustness/main.cpp)
+target_link_libraries(oamp-robustness PRIVATE oamp_precompiled)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 if(NOT sources)
   return()

@@ -1,0 +1,108 @@
+// oamp-robustness [SEED [MATRICES [SIGNALS [NAME...]]]]
+//
+// Runs recover on every case, or on those whose name starts with a NAME, and prints how accurate
+// and how honest it was.
+#include <algorithm>
+#include <chrono>
+#include <complex>
+#include <cstdio>
+#include <exception>
+#include <string>
+#include <vector>
+
+#include "trials.hpp"
+
+namespace {
+
+using oamp::decibels;
+using oamp::robustness::Trial;
+
+struct Plan {
+  std::uint64_t seed = 1;
+  int matrices = 4;
+  int signals = 10;
+  std::vector<std::string> names;
+};
+
+struct Totals {
+  long runs = 0;
+  long wrong = 0;
+  long good = 0;
+  long false_alarms = 0;
+};
+
+void print_row(const std::string& name, std::optional<double> reference_gap,
+               const std::vector<Trial>& trials, double seconds, Totals& totals) {
+  const auto count = [&](auto predicate) {
+    return std::count_if(trials.begin(), trials.end(), predicate);
+  };
+  const double mse = decibels(median(trials, &Trial::mse));
+  const double genie = decibels(median(trials, &Trial::genie));
+  const long wrong = count([](const Trial& t) { return t.silently_wrong(); });
+  const long alarms =
+      count([](const Trial& t) { return t.good() && t.status != oamp::Status::converged; });
+  long iterations = 0;
+  for (const Trial& trial : trials) iterations += trial.iterations;
+  const auto runs = static_cast<long>(trials.size());
+  std::printf("%-34s %7.1f %8.1f %7.1f %6.1f %9.1f %5ld %5ld %7ld %6ld %7ld %5ld %7.1f\n",
+              name.c_str(), mse, decibels(median(trials, &Trial::reported)), genie, mse - genie,
+              reference_gap.value_or(NAN),
+              count([](const Trial& t) { return t.mse < 10 * t.genie; }), wrong,
+              count([](const Trial& t) { return t.status != oamp::Status::converged; }), alarms,
+              count([](const Trial& t) { return t.method != oamp::Method::oamp; }),
+              iterations / runs, 1e3 * seconds / static_cast<double>(runs));
+  std::fflush(stdout);
+  totals.runs += runs;
+  totals.wrong += wrong;
+  // Without a stopping rule, no run can report convergence.
+  if (name.starts_with("600")) return;
+  totals.good += count([](const Trial& t) { return t.good(); });
+  totals.false_alarms += alarms;
+}
+
+template <oamp::Number S>
+void run_cases(const Plan& plan, Totals& totals) {
+  for (const auto& row : oamp::robustness::all_cases<S>()) {
+    const std::string name = (oamp::is_complex<S> ? "complex, " : "") + row.name;
+    const auto named = [&](const std::string& start) { return name.starts_with(start); };
+    if (oamp::is_complex<S> && !row.also_complex) continue;
+    if (!plan.names.empty() && std::none_of(plan.names.begin(), plan.names.end(), named)) continue;
+    const auto start = std::chrono::steady_clock::now();
+    std::vector<Trial> trials;
+    for (int matrix = 0; matrix < plan.matrices; ++matrix) {
+      run_trials(row, 1000 * plan.seed + static_cast<std::uint64_t>(matrix), plan.signals, trials);
+    }
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    print_row(name, row.reference_gap, trials, taken.count(), totals);
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  Plan plan;
+  if (!words.empty()) plan.seed = std::stoull(words[0]);
+  if (words.size() > 1) plan.matrices = std::max(std::stoi(words[1]), 1);
+  if (words.size() > 2) plan.signals = std::max(std::stoi(words[2]), 1);
+  if (words.size() > 3) plan.names.assign(words.begin() + 3, words.end());
+
+  std::printf(
+      "Medians in dB; then runs, of %d: within 10 dB of the genie, silently wrong, flagged, "
+      "flagged\n"
+      "though good, and not answered by OAMP.\n\n",
+      plan.matrices * plan.signals);
+  std::printf("%-34s %7s %8s %7s %6s %9s %5s %5s %7s %6s %7s %5s %7s\n", "case", "MSE", "reported",
+              "genie", "gap", "reference", "near", "wrong", "flagged", "falsely", "rescued", "iter",
+              "ms");
+  Totals totals;
+  run_cases<double>(plan, totals);
+  run_cases<std::complex<double>>(plan, totals);
+  std::printf("\n%ld of %ld runs silently wrong; %ld false alarms in %ld good runs\n", totals.wrong,
+              totals.runs, totals.false_alarms, totals.good);
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "usage: oamp-robustness [SEED [MATRICES [SIGNALS [NAME...]]]]\n%s\n",
+               error.what());
+  return 2;
+}
