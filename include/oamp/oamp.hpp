@@ -3,6 +3,9 @@
 // Everything but the opt-in backends. Each header can also be included alone, which compiles
 // faster.
 
+#include <oamp/channels/awgn.hpp>
+#include <oamp/channels/magnitude.hpp>
+#include <oamp/channels/sign.hpp>
 #include <oamp/core/random.hpp>
 #include <oamp/denoisers/bernoulli_gaussian.hpp>
 #include <oamp/denoisers/bpsk.hpp>
@@ -12,6 +15,7 @@
 #include <oamp/denoisers/pointwise.hpp>
 #include <oamp/denoisers/soft_threshold.hpp>
 #include <oamp/evolution/amp_evolution.hpp>
+#include <oamp/evolution/gamp_evolution.hpp>
 #include <oamp/evolution/oamp_evolution.hpp>
 #include <oamp/operators/callables.hpp>
 #include <oamp/recover.hpp>
@@ -19,5 +23,8 @@
 #include <oamp/simulate/genie.hpp>
 #include <oamp/simulate/signals.hpp>
 #include <oamp/solvers/amp.hpp>
+#include <oamp/solvers/gamp.hpp>
 #include <oamp/solvers/oamp.hpp>
+#include <oamp/spectral_init/global_phase.hpp>
+#include <oamp/spectral_init/rescale.hpp>
 #include <oamp/version.hpp>
