@@ -3,7 +3,10 @@
 
 #include <oamp/simulate/ensembles.hpp>
 #include <oamp/simulate/genie.hpp>
+#include <oamp/simulate/lazy_haar.hpp>
+#include <oamp/simulate/monte_carlo.hpp>
 #include <oamp/simulate/signals.hpp>
+#include <oamp/solvers/oamp.hpp>
 
 #include "support/catch.hpp"
 
@@ -74,6 +77,114 @@ TEST_CASE("The genie bound is the trace of the posterior covariance", "[simulate
       active.transpose() * active / 0.01 + 0.25 * Eigen::Matrix4d::Identity();
   CHECK_THAT(genie_mse(a, x, BernoulliGaussian(0.25), 0.01),
              WithinRel(precision.inverse().trace() / 6, 1e-10));
+}
+
+TEST_CASE("The large-system genie bound matches independent values", "[simulate]") {
+  for (const auto& [condition, expected] : {std::pair{1.0, -62.7}, {100.0, -54.7}, {1e6, -27.5}}) {
+    const double mse =
+        genie_mse(geometric_spectrum(condition, 250, 500), BernoulliGaussian(0.2), 2e-6);
+    CHECK_THAT(decibels(mse), WithinAbs(expected, 0.05));
+  }
+}
+
+/// Whether a mean lies within four standard errors of its expected value.
+bool agrees(const TrialSummary& trials, double expected) {
+  return std::abs(trials.mean - expected) < trials.mean_interval.high - trials.mean_interval.low;
+}
+
+TEST_CASE("Gaussian singular values have the Wishart moments", "[simulate]") {
+  const Field field = GENERATE(Field::real, Field::complex);
+  const auto moments = monte_carlo(
+      [&](Random& random) {
+        const Vector<double> values = 3 * gaussian_singular_values(3, 5, random, field).cwiseAbs2();
+        return std::vector{values.sum(), values.squaredNorm(), values.prod()};
+      },
+      {.trials = 10000});
+  CHECK(agrees(moments[0], 3 * 5));
+  CHECK(agrees(moments[1], 3 * 5 * (3 + 5 + (field == Field::real ? 1 : 0))));
+  CHECK(agrees(moments[2], 5 * 4 * 3));
+}
+
+TEMPLATE_TEST_CASE("A lazy Haar system is one fixed matrix", "[simulate]", double, Complex) {
+  Random random(7);
+  const Vector<double> values = geometric_singular_values(10, 6, 9);
+  auto op = lazy_haar_system<TestType>(values, 6, 9, random).op();
+  const Matrix<TestType> x = random.normal<TestType>(9, 2);
+  const Matrix<TestType> y = measure(op, x, 0, random);
+  Matrix<TestType> adjoint(9, 6);
+  op.apply_adjoint(Matrix<TestType>::Identity(6, 6), adjoint);
+  const Matrix<TestType> a = measure(op, Matrix<TestType>::Identity(9, 9), 0, random);
+  CHECK((a - adjoint.adjoint()).norm() < 1e-13);
+  CHECK((a.lazyProduct(x) - y).norm() < 1e-13);
+  Matrix<TestType> gram = a.lazyProduct(adjoint);
+  gram.diagonal() -= values.cwiseAbs2();
+  CHECK(gram.norm() < 1e-13);
+
+  const TrialSummary trace = monte_carlo(
+      [](Random& stream) {
+        const auto unitary = lazy_haar_system<TestType>(Vector<double>::Ones(4), 4, 4, stream);
+        return std::norm(measure(unitary, Matrix<TestType>::Identity(4, 4), 0, stream).trace());
+      },
+      {.trials = 2000});
+  CHECK(agrees(trace, 1));
+}
+
+TEST_CASE("OAMP has the same errors on lazy and on dense Haar matrices", "[simulate]") {
+  const Index rows = GENERATE(24, 48);
+  constexpr Index cols = 40;
+  const BernoulliGaussian prior(0.2);
+  const Vector<double> values = geometric_singular_values(10, rows, cols);
+  const auto gaps = monte_carlo(
+      [&](Random& random) {
+        const Vector<double> x = draw_signal(prior.law(), cols, random);
+        std::vector<double> gap(4);
+        const auto add = [&](const System<double>& a, double sign) {
+          Oamp solver(a, Lmmse{}, prior);
+          solver.reset(measure(a, x, 0.01, random), {.noise_variance = 0.01});
+          for (double& sum : gap) {
+            solver.step();
+            sum += sign * decibels(mean_squared_error(solver.input(), x));
+          }
+        };
+        add(prepare(haar_matrix(values, rows, cols, random)), 1);
+        add(lazy_haar_system(values, rows, cols, random), -1);
+        return gap;
+      },
+      {.trials = 400});
+  for (const TrialSummary& gap : gaps) CHECK(agrees(gap, 0));
+}
+
+TEST_CASE("Summaries match the textbook intervals", "[simulate]") {
+  const TrialSummary ten = summary_of(Vector<double>::LinSpaced(10, 10, 1));
+  CHECK(ten.mean == 5.5);
+  CHECK(ten.median == 5.5);
+  CHECK_THAT(ten.mean_interval.high, WithinAbs(5.5 + 2.262157 * std::sqrt(11.0 / 12), 1e-4));
+  const TrialSummary hundred = summary_of(Vector<double>::LinSpaced(100, 1, 100));
+  CHECK(hundred.median_interval.low == 40);
+  CHECK(hundred.median_interval.high == 61);
+  CHECK(summary_of(Vector<double>::Ones(1)).mean_interval.high == detail::infinity);
+  CHECK(std::isnan(summary_of(Vector<double>{{1, std::nan(""), 2}}).median));
+}
+
+TEST_CASE("A seed gives the same trials on any number of threads", "[simulate]") {
+  const auto mean_on = [](int threads, std::uint64_t seed) {
+    const int before = Eigen::nbThreads();
+    Eigen::setNbThreads(threads);
+    const auto trial = [](Random& random) { return geometric_matrix(3, 130, 140, random).sum(); };
+    const double mean = monte_carlo(trial, {.trials = 5, .seed = seed}).mean;
+    Eigen::setNbThreads(before);
+    return mean;
+  };
+  CHECK(mean_on(1, 1) == mean_on(3, 1));
+  CHECK(mean_on(1, 1) != mean_on(1, 2));
+}
+
+TEST_CASE("A trial's fault reaches the caller", "[simulate]") {
+  CHECK_THROWS_WITH(monte_carlo([](Random& random) { return gaussian_matrix(0, 1, random).sum(); }),
+                    ContainsSubstring("rows"));
+  const auto ragged = [](Random& random) { return std::vector<double>(random.bits() % 3); };
+  CHECK_THROWS_WITH(monte_carlo(ragged), ContainsSubstring("number of values"));
+  CHECK_THROWS_WITH(monte_carlo(ragged, {.trials = 0}), ContainsSubstring("trials"));
 }
 
 TEST_CASE("Ensembles refuse bad sizes and values", "[simulate]") {

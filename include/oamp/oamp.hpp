@@ -17,10 +17,14 @@
 #include <oamp/evolution/amp_evolution.hpp>
 #include <oamp/evolution/gamp_evolution.hpp>
 #include <oamp/evolution/oamp_evolution.hpp>
+#include <oamp/evolution/replica.hpp>
+#include <oamp/evolution/thresholds.hpp>
 #include <oamp/operators/callables.hpp>
 #include <oamp/recover.hpp>
 #include <oamp/simulate/ensembles.hpp>
 #include <oamp/simulate/genie.hpp>
+#include <oamp/simulate/lazy_haar.hpp>
+#include <oamp/simulate/monte_carlo.hpp>
 #include <oamp/simulate/signals.hpp>
 #include <oamp/solvers/amp.hpp>
 #include <oamp/solvers/gamp.hpp>

@@ -7,6 +7,7 @@
 #include <oamp/core/random.hpp>
 #include <oamp/core/spectrum.hpp>
 #include <oamp/linear/reflectors.hpp>
+#include <oamp/linear/tridiagonal_eigen.hpp>
 
 // Random matrices, normalised as in the paper: tr(A^H A) = N. The partial DCT, DFT and Hadamard
 // ensembles are the `random` functions of operators/partial_transform.hpp.
@@ -37,6 +38,23 @@ Matrix<S> haar_times(Index size, ConstMatrixRef<S> top, Random& random) {
   return product;
 }
 
+/// The squared norm of `count` Gaussian entries of unit variance, by Marsaglia and Tsang's sampler
+/// for the gamma distribution.
+inline double gaussian_energy(Index count, Field field, Random& random) {
+  const double unit = field == Field::real ? 2 : 1;
+  const double shape = static_cast<double>(count) / unit;
+  if (shape < 1) return count == 0 ? 0 : square(random.normal());
+  const double mode = shape - 1.0 / 3;
+  while (true) {
+    const double normal = random.normal();
+    const double cube = std::pow(1 + normal / std::sqrt(9 * mode), 3);
+    if (cube <= 0) continue;
+    if (std::log(1 - random.uniform()) < square(normal) / 2 + mode * (1 - cube + std::log(cube))) {
+      return unit * mode * cube;
+    }
+  }
+}
+
 inline void require_singular_values(ConstVectorRef<double> values, Index rows, Index cols) {
   require_size("the number of singular values", values.size(),
                std::min(require_count("rows", rows), require_count("cols", cols)));
@@ -52,6 +70,24 @@ Matrix<S> gaussian_matrix(Index rows, Index cols, Random& random) {
       random.normal<S>(detail::require_count("rows", rows), detail::require_count("cols", cols));
   a *= static_cast<RealOf<S>>(std::sqrt(detail::ratio(1, rows)));
   return a;
+}
+
+/// Singular values with exactly the law of a `gaussian_matrix`'s, largest first, in O(min(M, N)^2)
+/// operations: reflections reduce such a matrix to a bidiagonal one with independent entries.
+inline Vector<double> gaussian_singular_values(Index rows, Index cols, Random& random,
+                                               Field field = Field::real) {
+  const Index rank =
+      std::min(detail::require_count("rows", rows), detail::require_count("cols", cols));
+  detail::Tridiagonal gram{Vector<double>(rank), Vector<double>(rank)};
+  double below = 0;
+  for (Index i = 0; i < rank; ++i) {
+    const double pivot = detail::gaussian_energy(std::max(rows, cols) - i, field, random);
+    gram.diagonal(i) = pivot + below;
+    below = detail::gaussian_energy(rank - 1 - i, field, random);
+    gram.beside(i) = std::sqrt(pivot * below);
+  }
+  const Vector<double> eigenvalues = detail::eigenvalues_of<double>(gram);
+  return (eigenvalues.reverse() / static_cast<double>(rows)).cwiseSqrt();
 }
 
 /// V diag(singular_values) U^H with independent Haar factors. It takes min(rows, cols) values.

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include <oamp/denoisers/bernoulli_gaussian.hpp>
+#include <oamp/evolution/replica.hpp>
 #include <oamp/linear/prepare.hpp>
 
 namespace oamp {
@@ -28,6 +29,18 @@ double genie_mse(const A& a, const X& x, const BernoulliGaussian& prior, double 
       spectrum.null_fraction() +
       (spectrum.weights().array() * shift / (spectrum.eigenvalues().array() + shift)).sum();
   return detail::ratio(support, a.cols()) * active_variance * unexplained;
+}
+
+/// The same bound for a large matrix with this spectrum and random singular vectors: the solution
+/// of (41) for a denoiser that knows the support.
+inline double genie_mse(const Spectrum& spectrum, const BernoulliGaussian& prior,
+                        double noise_variance) {
+  const double power = prior.signal_power();
+  const auto improves_on = [&](double mse) {
+    const double tau2 = replica_input_variance(spectrum, mse, noise_variance);
+    return power * tau2 / (power / prior.sparsity() + tau2) < mse;
+  };
+  return detail::bisect_ratio(improves_on, power, 1e-40 * power, 1e-10);
 }
 
 }  // namespace oamp
