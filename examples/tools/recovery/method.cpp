@@ -7,21 +7,10 @@
 #include <oamp/recover.hpp>
 #include <oamp/solvers/amp.hpp>
 
+#include "cli/chosen_estimator.hpp"
+
 namespace oamp::tools {
 namespace {
-
-/// The pseudo-inverse or the matched filter, chosen at run time so that both share one solver.
-struct PlainEstimator {
-  bool matched = false;
-
-  [[nodiscard]] double response(double eigenvalue, double error, double noise) const {
-    return matched ? MatchedFilter::response(eigenvalue, error, noise)
-                   : PseudoInverse::response(eigenvalue, error, noise);
-  }
-  [[nodiscard]] double shift(double error, double noise) const {
-    return matched ? MatchedFilter::shift(error, noise) : PseudoInverse::shift(error, noise);
-  }
-};
 
 /// `recover` is OAMP with the LMMSE estimator; any other choice needs a solver of its own.
 bool uses_recover(const Method& method) {
@@ -63,7 +52,7 @@ Result<Matrix<S>> solve_with(const A& a, const Matrix<S>& y, D denoiser, const M
     return run(solver);
   };
   if (method.algorithm == "amp") return finish(Amp{in_field<S>(as_operator(a)), denoiser});
-  return finish(Oamp{in_field<S>(prepare(a)), PlainEstimator{method.estimator == "mf"}, denoiser});
+  return finish(Oamp{in_field<S>(prepare(a)), ChosenEstimator::named(method.estimator), denoiser});
 }
 
 /// The one place where the flags choose a model.
