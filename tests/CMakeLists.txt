@@ -25,11 +25,12 @@ target_link_libraries(oamp-tests PRIVATE oamp_test_main oamp_tool_support)
 target_compile_definitions(oamp-tests PRIVATE
                            OAMP_REFERENCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/reference"
                            OAMP_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-if(OAMP_TEST_FILES STREQUAL "*")
-  add_dependencies(oamp-tests tools)
-endif()
 
 foreach(source ${sources})
+  file(STRINGS ${source} runs_tools REGEX "OAMP_BIN_DIR|support/tool" LIMIT_COUNT 1)
+  if(runs_tools)
+    add_dependencies(oamp-tests tools)
+  endif()
   cmake_path(GET source STEM name)
   add_test(NAME ${name} COMMAND oamp-tests --filenames-as-tags "[#${name}]~[.]")
   # Tests run side by side, so idle threads must not spin.
