@@ -45,7 +45,13 @@ class Learning : public Solver {
     Solver::step();
     auto& signal = this->signal();
     signal.for_each_column(signal.workers(), [&](Index k, int /*worker*/) {
-      if (options_.noise) this->set_noise_variance(k, this->fitted_noise_variance(k));
+      if (options_.noise) {
+        const double noise = this->fitted_noise_variance(k);
+        // A noise variance that is far too low grows for many steps before the estimate feels it.
+        if (noise > 1.02 * this->report(k).noise_variance)
+          signal.column(k).change = detail::infinity;
+        this->set_noise_variance(k, noise);
+      }
       if constexpr (Learnable<std::remove_cvref_t<decltype(this->denoiser(k))>, S>) {
         // Passes over r are cheap beside the products, except for fast transforms at large N.
         const int passes = this->input().rows() > Index{1} << 13U ? 1 : 3;

@@ -45,8 +45,8 @@ class DenseStorage {
 
   template <Dense Direct>
   static View view_of(const Direct& matrix) {
-    return {matrix.data(), matrix.innerSize(),
-            matrix.size() == 0 ? 0 : matrix.size() / matrix.innerSize(),
+    return {matrix.data(), Direct::IsRowMajor ? matrix.cols() : matrix.rows(),
+            Direct::IsRowMajor ? matrix.rows() : matrix.cols(),
             Eigen::OuterStride<>(matrix.outerStride())};
   }
 

@@ -76,6 +76,17 @@ class Attempt {
     return answers;
   }
 
+  /// The Gaussian prior for r, if a learned law explains r no better than its freedom accounts for.
+  [[nodiscard]] std::optional<GaussianMixture> gaussian_instead(const Answer<S>& answer) const {
+    if (system_.cols() < size_) return std::nullopt;
+    GaussianMixture gaussian(SignalLaw({{1, 0, answer.model.law->power()}}));
+    const EntryNoise noise = noise_of(answer.report);
+    const double learned = GaussianMixture(*answer.model.law).learn(answer.input, noise);
+    gaussian.learn(answer.input, noise);
+    return gaussian.learn(answer.input, noise) > learned - 6 ? std::optional(gaussian)
+                                                             : std::nullopt;
+  }
+
  private:
   Solver started(ConstMatrixRef<S> y, const std::vector<Start<D>>& starts, double damping,
                  LearningOptions learning) const {
@@ -127,7 +138,8 @@ class Attempt {
     if (Scalable<D, S> && answer.model.law && solved) {
       posterior =
           GaussianMixture(*answer.model.law).posterior(answer.input, noise_of(answer.report));
-      if (scaling_) answer.report.mse = posterior.variance.mean();
+      // Variances can be too small for float, where the estimate is not.
+      if (const double mse = posterior.variance.mean(); mse > 0) answer.report.mse = mse;
     } else {
       if (scaling_ && solved)
         answer.report.mse *= scaling_->scales.array().square().inverse().mean();

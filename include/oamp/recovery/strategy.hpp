@@ -26,7 +26,7 @@ class Strategy {
   std::vector<Answer<S>> stated(ConstMatrixRef<S> y, const D& denoiser) {
     if (system_.spectrum().mean() == 0) return nothing_measured(y.cols(), law_of(denoiser));
     const bool refine = options_.stated == StatedModel::refined;
-    if constexpr (PosteriorMean<D> && Scalable<D, S> && !Learnable<D, S>) {
+    if constexpr (PosteriorMean<D> && Scalable<D, S>) {
       if (refine) return refined(y, denoiser.law());
     }
     // The noise can be told from the signal only with the help of a prior.
@@ -119,6 +119,20 @@ class Strategy {
       answer = std::move(other);
   }
 
+  /// Learning from a sparse, centred start is slow to reach two kinds of prior: clusters away from
+  /// zero, and a plain Gaussian.
+  static void try_other_priors(const Attempt<S, GaussianMixture>& attempt, ConstVectorRef<S> y,
+                               double first_noise, Answer<S>& answer) {
+    if (!answer.recovered()) {
+      keep_better(answer, attempt.solve(y, {{clustered(*answer.model.law), first_noise}}).front());
+    }
+    if (const auto gaussian = attempt.gaussian_instead(answer)) {
+      Answer<S> plain = attempt.solve(y, {{*gaussian, answer.report.noise_variance}}).front();
+      plain.report.iterations += answer.report.iterations;
+      if (plain.report.trustworthy()) answer = std::move(plain);
+    }
+  }
+
   /// Where OAMP cannot be trusted because of the matrix, or has diverged, turns to other methods.
   void rescue(ConstVectorRef<S> y, Answer<S>& answer, bool sparse_prior) {
     const bool fixed = options_.stated == StatedModel::fixed;
@@ -155,9 +169,9 @@ std::vector<Answer<S>> Strategy<S>::blind(ConstMatrixRef<S> y) {
     const bool few = system_.cols() < 100;
     if (failed(answer.report, options_) || few) {
       rescue(y.col(k), answer, true);
-    } else if (answer.report.trustworthy() && !answer.recovered()) {
-      const double noise = starts[static_cast<std::size_t>(k)].noise_variance;
-      keep_better(answer, attempt.solve(y.col(k), {{clustered(*answer.model.law), noise}}).front());
+    } else if (answer.report.trustworthy()) {
+      try_other_priors(attempt, y.col(k), starts[static_cast<std::size_t>(k)].noise_variance,
+                       answer);
     }
   }
   return answers;
@@ -165,9 +179,18 @@ std::vector<Answer<S>> Strategy<S>::blind(ConstMatrixRef<S> y) {
 
 template <Number S>
 std::vector<Answer<S>> Strategy<S>::refined(ConstMatrixRef<S> y, const SignalLaw& law) {
-  MixtureStarts starts;
-  for (const double noise : starting_noise(y, true))
-    starts.push_back({GaussianMixture(law), noise});
+  // The law lends its shape, and the data their scale.
+  MixtureStarts starts = guesses(system_, y);
+  for (Start<GaussianMixture>& start : starts) {
+    const double gain = law.power() > 0 ? start.denoiser.law().power() / law.power() : 0;
+    std::vector<SignalLaw::Component> components = law.components();
+    for (SignalLaw::Component& component : components) {
+      if (gain > 0.25 && gain < 4) break;
+      component.mean *= std::sqrt(gain);
+      component.variance *= gain;
+    }
+    start.denoiser = GaussianMixture(SignalLaw(components));
+  }
   std::vector<Answer<S>> answers =
       Attempt<S, GaussianMixture>(system_, options_, {}).solve(y, starts);
   for (Index k = 0; k < y.cols(); ++k) reconsider(y.col(k), answers[static_cast<std::size_t>(k)]);
