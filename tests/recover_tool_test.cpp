@@ -101,6 +101,24 @@ TEST_CASE("oamp-recover takes the other priors") {
   CHECK(job.mse() < 1e-12);
 }
 
+TEST_CASE("oamp-recover learns whatever the flags leave out") {
+  const Job job;
+  for (const Flags& flags : {Flags{}, Flags{"--sparsity", "0.1"}, Flags{"--estimator", "pinv"},
+                             Flags{"--algorithm", "amp"}}) {
+    CAPTURE(flags);
+    CHECK(job.run(flags).status == 0);
+    CHECK(job.mse() < 4 * oracle_mse);
+  }
+}
+
+TEST_CASE("oamp-recover never passes a model that the data contradict") {
+  const Job job;
+  const Flags noisy{"--sparsity", "0.1", "--signal-power", "1e-6", "--noise-variance", "1e-6"};
+  CHECK_THAT(job.run(noisy).errors, ContainsSubstring("contradict"));
+  CHECK(job.mse() < 4 * oracle_mse);
+  CHECK(job.run(noisy + Flags{"--estimator", "pinv"}).status == 1);
+}
+
 TEST_CASE("oamp-recover finds the signal's power in any units") {
   Job job;
   write_matrix<double>(job.measurements, 1e9 * job.y);
@@ -154,7 +172,7 @@ TEST_CASE("oamp-recover exits with 2 on bad input, and leaves the output alone")
   Job job;
   job.check_refused({"--sparsity", "1.5", "--noise-variance", "0"}, "--sparsity must be in (0, 1]");
   job.check_refused({"--sparsity", "0.1", "--noise-variance", "nan"}, "--noise-variance");
-  job.check_refused({"--sparsity", "0.1", "--estimator", "pinv"}, "--noise-variance");
+
   job.check_refused({"--prior", "laplace"}, "laplace");
   job.check_refused(sparse_model + Flags{"--truth", job.measurements}, "must be 250 x 1");
   job.check_refused(sparse_model + Flags{"--truth", job.output}, "would replace the input");

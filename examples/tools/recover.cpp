@@ -65,10 +65,13 @@ Summary solve_and_write(MatrixData a, MatrixData measurements, const Request& re
       request.truth ? read_truth(*request.truth, a.cols(), y.cols()) : Matrix<Complex>();
 
   const auto start = std::chrono::steady_clock::now();
-  const Result<Matrix<S>> result = solve<S>(std::move(a), y, request.method);
+  const auto [result, method, contradicted] = solve<S>(std::move(a), y, request.method);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
-  Summary summary{result, result.columns, elapsed.count()};
+  if (contradicted)
+    std::cerr << "oamp-recover: the data contradict the stated model, so one was learned\n";
+  Summary summary{result, result.columns, method.empty() ? request.method.algorithm : method,
+                  elapsed.count()};
   if (request.truth) summary.error = true_error(result.estimate.template cast<Complex>(), truth);
   write_matrix<S>(request.output, result.estimate);
   return summary;

@@ -32,43 +32,96 @@ auto in_field(A a) {
 }
 
 /// E|x|^2 from the energy of y that the noise leaves unexplained.
-template <ToolNumber S, Measurement A>
-double signal_power_in(const A& a, const Matrix<S>& y, const Method& method) {
+template <ToolNumber S>
+double signal_power_in(Operator<S> a, const Matrix<S>& y, const Method& method) {
   const double total = y.squaredNorm() / double(y.cols());
   const double noise = method.noise_variance.value_or(0) * double(y.rows());
   // Less than the spread of the noise's own energy cannot be told from none.
   const double least = noise / std::sqrt(double(y.size()));
-  const double power = std::max(total - noise, least) / as_operator(a).squared_norm();
+  const double power = std::max(total - noise, least) / a.squared_norm();
   return power > 0 && std::isfinite(power) ? power : 1;  // With y = 0 or A = 0, any will do.
 }
 
-template <ToolNumber S, Measurement A, Denoiser<S> D>
-Result<Matrix<S>> solve_with(const A& a, const Matrix<S>& y, D denoiser, const Method& method) {
-  if (uses_recover(method)) {
-    return recover(a, y, denoiser, {.noise_variance = method.noise_variance});
-  }
-  const auto finish = [&](auto solver) {
-    solver.reset(y, {.noise_variance = method.noise_variance.value_or(0)});
-    return run(solver);
-  };
-  if (method.algorithm == "amp") return finish(Amp{in_field<S>(as_operator(a)), denoiser});
-  return finish(Oamp{in_field<S>(prepare(a)), ChosenEstimator::named(method.estimator), denoiser});
+/// The prior that the flags state in full, if they do.
+template <ToolNumber S>
+std::optional<SignalLaw> stated_law(const Operator<S>& a, const Matrix<S>& y,
+                                    const Method& method) {
+  if (method.prior == "bpsk") return Bpsk{method.signal_power.value_or(1)}.law();
+  if (!uses_bernoulli_gaussian(method) || !method.sparsity) return std::nullopt;
+  const double power = method.signal_power ? *method.signal_power : signal_power_in(a, y, method);
+  return BernoulliGaussian{*method.sparsity, power}.law();
 }
 
-/// The one place where the flags choose a model.
-template <ToolNumber S, Measurement A>
-Result<Matrix<S>> solve_model(const A& a, const Matrix<S>& y, const Method& method) {
-  if (method.prior == "soft-threshold") return solve_with(a, y, SoftThreshold{}, method);
-  if (method.prior == "bpsk") {
-    return solve_with(a, y, Bpsk{method.signal_power.value_or(1)}, method);
+/// `recover` with whatever the flags state.
+template <ToolNumber S>
+Recovery<Matrix<S>> recover_stated(const System<S>& system, const Matrix<S>& y,
+                                   const std::optional<SignalLaw>& law, const Method& method) {
+  const RecoverOptions options{.noise_variance = method.noise_variance};
+  if (method.prior == "soft-threshold") return recover(system, y, SoftThreshold{}, options);
+  if (law) return recover(system, y, GaussianMixture(*law), options);
+  return recover(system, y, options);
+}
+
+/// Runs a plain solver, which `make` builds from a denoiser.
+template <ToolNumber S, std::invocable<SoftThreshold> Make>
+Solution<S> iterate(Make make, const Matrix<S>& y, const std::optional<SignalLaw>& law,
+                    double noise_variance) {
+  const auto finish = [&](auto solver) -> Solution<S> {
+    solver.reset(y, {.noise_variance = noise_variance});
+    return {run(solver)};
+  };
+  return law ? finish(make(GaussianMixture(*law))) : finish(make(SoftThreshold{}));
+}
+
+/// A plain solver cannot tell when it misjudges its error, but a second opinion can.
+template <ToolNumber S>
+void cross_check(Result<Matrix<S>>& result, const Recovery<Matrix<S>>& second) {
+  for (Index k = 0; k < result.estimate.cols(); ++k) {
+    Report& report = result.columns[std::size_t(k)];
+    const Report& other = second.columns[std::size_t(k)];
+    const double distance = (result.estimate.col(k) - second.estimate.col(k)).squaredNorm() /
+                            double(result.estimate.rows());
+    const bool agrees =
+        distance + other.mse <= 5 * report.mse + detail::rounding_noise<S> * 1e3 *
+                                                     second.estimate.col(k).cwiseAbs2().mean();
+    if (!agrees || !other.trustworthy())
+      report.status = std::max(report.status, Status::unreliable);
   }
-  const double power = method.signal_power ? *method.signal_power : signal_power_in(a, y, method);
-  return solve_with(a, y, BernoulliGaussian{method.sparsity.value(), power}, method);
+  static_cast<Report&>(result) = detail::summarise(result.columns);
+}
+
+/// The one place where the flags choose a solver.
+template <ToolNumber S, Measurement A>
+Solution<S> solve_model(const A& a, const Matrix<S>& y, const Method& method) {
+  const Operator<S> op = in_field<S>(as_operator(a));
+  std::optional<SignalLaw> law = stated_law(op, y, method);
+  const bool thresholding = method.prior == "soft-threshold";
+  const auto amp = [&](auto denoiser) { return Amp{op, denoiser}; };
+  if (method.algorithm == "amp" && (law || thresholding)) {
+    return iterate<S>(amp, y, law, method.noise_variance.value_or(0));  // with no factorisation
+  }
+
+  const System<S> system = in_field<S>(prepare(a, {.many_solves = 64 * y.cols() > a.cols()}));
+  const Recovery<Matrix<S>> recovered = recover_stated(system, y, law, method);
+  const bool contradicted = std::any_of(recovered.models.begin(), recovered.models.end(),
+                                        [](const Model& model) { return model.contradicted; });
+  if (uses_recover(method))
+    return {recovered, std::string(to_string(recovered.method)), contradicted};
+
+  if (!law && !thresholding) law = recovered.law.value_or(BernoulliGaussian{1}.law());
+  const auto oamp = [&](auto denoiser) {
+    return Oamp{system, ChosenEstimator::named(method.estimator), denoiser};
+  };
+  const double noise_variance = method.noise_variance.value_or(recovered.noise_variance);
+  Solution<S> solution = method.algorithm == "amp" ? iterate<S>(amp, y, law, noise_variance)
+                                                   : iterate<S>(oamp, y, law, noise_variance);
+  cross_check(solution.result, recovered);
+  return solution;
 }
 
 /// The one place where a file becomes an operator, with entries of type T.
 template <ToolNumber T, ToolNumber S>
-Result<Matrix<S>> solve_stored(MatrixData a, const Matrix<S>& y, const Method& method) {
+Solution<S> solve_stored(MatrixData a, const Matrix<S>& y, const Method& method) {
   return solve_model(std::move(a).dense<T>(), y, method);
 }
 
@@ -80,16 +133,11 @@ std::vector<std::string> check_method(const Method& method) {
   if (method.noise_variance) {
     detail::require_non_negative("--noise-variance", *method.noise_variance);
   }
-  if (uses_bernoulli_gaussian(method) && !method.sparsity) {
-    detail::reject("the bernoulli-gaussian prior needs --sparsity, the share of non-zero entries");
-  }
-  if (method.algorithm == "oamp" && !method.noise_variance) {
-    detail::reject("this method needs --noise-variance; give 0 for exact data");
-  }
 
   std::vector<std::string> unused;
   if (method.sparsity && !uses_bernoulli_gaussian(method)) unused.emplace_back("--sparsity");
-  if (method.signal_power && method.prior == "soft-threshold") {
+  if (method.signal_power && method.prior != "bpsk" &&
+      !(method.sparsity && uses_bernoulli_gaussian(method))) {
     unused.emplace_back("--signal-power");
   }
   if (method.algorithm == "amp" && method.estimator != "lmmse") unused.emplace_back("--estimator");
@@ -97,12 +145,12 @@ std::vector<std::string> check_method(const Method& method) {
 }
 
 template <ToolNumber S>
-Result<Matrix<S>> solve(MatrixData a, const Matrix<S>& y, const Method& method) {
+Solution<S> solve(MatrixData a, const Matrix<S>& y, const Method& method) {
   if (a.field() == Field::real) return solve_stored<double>(std::move(a), y, method);
   return solve_stored<S>(std::move(a), y, method);
 }
 
-template Result<Matrix<double>> solve<double>(MatrixData, const Matrix<double>&, const Method&);
-template Result<Matrix<Complex>> solve<Complex>(MatrixData, const Matrix<Complex>&, const Method&);
+template Solution<double> solve<double>(MatrixData, const Matrix<double>&, const Method&);
+template Solution<Complex> solve<Complex>(MatrixData, const Matrix<Complex>&, const Method&);
 
 }  // namespace oamp::tools

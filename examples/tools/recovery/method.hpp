@@ -19,12 +19,20 @@ struct Method {
   std::string estimator = "lmmse";
 };
 
-/// Throws, naming the flag, if a value is impossible or a needed one is missing. Returns the flags
-/// that the method has no use for.
+/// An estimate, and how it came about.
+template <ToolNumber S>
+struct Solution {
+  Result<Matrix<S>> result;
+  std::string method = {};    ///< Empty if it is the algorithm that the flags name.
+  bool contradicted = false;  ///< The data contradict the stated prior or noise variance.
+};
+
+/// Throws, naming the flag, if a value is impossible. Returns the flags that the method has no use
+/// for.
 std::vector<std::string> check_method(const Method& method);
 
 /// Recovers one column of x for each column of y. S must be complex if A is.
 template <ToolNumber S>
-Result<Matrix<S>> solve(MatrixData a, const Matrix<S>& y, const Method& method);
+Solution<S> solve(MatrixData a, const Matrix<S>& y, const Method& method);
 
 }  // namespace oamp::tools

@@ -17,6 +17,7 @@ nlohmann::ordered_json report_to_json(const Report& report) {
 
 void print_json(std::ostream& stream, const Summary& summary) {
   nlohmann::ordered_json object = report_to_json(summary.overall);
+  object["method"] = summary.method;
   object["seconds"] = summary.seconds;
   if (summary.error) {
     object["mse"] = summary.error->mse;
@@ -39,7 +40,8 @@ void print_text(std::ostream& stream, const Summary& summary) {
                             [](const Report& column) { return column.trustworthy(); })
            << " of " << summary.columns.size() << '\n';
   }
-  stream << "iterations      " << summary.overall.iterations << '\n'
+  stream << "method          " << summary.method << '\n'
+         << "iterations      " << summary.overall.iterations << '\n'
          << "estimated MSE   " << summary.overall.mse << '\n'
          << "noise variance  " << summary.overall.noise_variance << '\n'
          << "seconds         " << summary.seconds << '\n';

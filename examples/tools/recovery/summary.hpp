@@ -3,6 +3,7 @@
 #include <oamp/core/result.hpp>
 #include <optional>
 #include <ostream>
+#include <string>
 #include <vector>
 
 namespace oamp::tools {
@@ -17,6 +18,7 @@ struct TrueError {
 struct Summary {
   Report overall;
   std::vector<Report> columns;
+  std::string method;
   double seconds = 0;  ///< Spent solving, without the files.
   std::optional<TrueError> error = std::nullopt;
 };
