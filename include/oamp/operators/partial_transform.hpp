@@ -14,7 +14,6 @@ namespace oamp {
 namespace detail {
 
 using Positions = Eigen::Matrix<std::uint32_t, Eigen::Dynamic, 1>;
-using Signs = Eigen::Matrix<std::int8_t, Eigen::Dynamic, 1>;
 
 /// Flips signs, transforms, and picks entries of the plan's work space.
 template <Number S, class Plan>
@@ -157,25 +156,16 @@ class PartialTransform : public SampledTransform<S, Plan> {
  protected:
   template <std::derived_from<PartialTransform> Derived>
   static Derived draw(Index rows, Index cols, std::uint64_t seed, SensingOptions options) {
-    Random random(seed, sensing_stream);
-    const auto kept = random_rows(rows, require_transform_size("cols", cols), random);
-    return Derived(cols, kept, options.flip_signs ? random_signs(cols, random) : Vector<double>{});
+    const RandomSampling sampling(rows, cols, seed, options);
+    return Derived(cols, sampling.rows, sampling.signs);
   }
 
  private:
   using Sorted = std::pair<Base, std::vector<Index>>;
 
-  /// Keeps the rows independent of a signal that is drawn from the same seed.
-  static constexpr std::uint64_t sensing_stream = 0x73656e73696e67U;
-
   static Base sample(Index cols, const std::vector<Index>& rows, const Vector<double>& signs) {
     require_distinct_rows(rows, require_transform_size("cols", cols));
-    if (signs.size() > 0) require_size("the size of signs", signs.size(), cols);
-    auto flips = std::make_shared<Signs>(Signs::Ones(cols));
-    for (Index i = 0; i < signs.size(); ++i) {
-      if (std::abs(signs(i)) != 1) reject("signs(", i, ") must be -1 or 1, but is ", signs(i));
-      (*flips)(i) = static_cast<std::int8_t>(signs(i));
-    }
+    auto flips = std::make_shared<const Signs>(checked_signs(signs, cols));
     auto plan = std::make_shared<const Plan>(cols);
     Positions positions(std::ssize(rows));
     std::transform(rows.begin(), rows.end(), positions.begin(),

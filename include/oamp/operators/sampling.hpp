@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -13,6 +14,14 @@ struct SensingOptions {
   /// Flips the signs of x at random first. Without that, a structured x (smooth, or with a mean)
   /// is concentrated in a few rows, and recovery is far worse.
   bool flip_signs = true;
+};
+
+/// The size of a picture.
+struct Shape {
+  Index height = 0;
+  Index width = 0;
+
+  [[nodiscard]] Index size() const { return height * width; }
 };
 
 /// `count` different indices below `size`, in increasing order; every choice is equally likely.
@@ -44,6 +53,40 @@ inline Index require_transform_size(const char* name, Index size) {
     reject(name, " must be at most ", largest_transform, ", but is ", size);
   }
   return size;
+}
+
+/// Returns the number of entries.
+inline Index require_shape(Shape shape) {
+  require_transform_size("height", shape.height);
+  require_transform_size("width", shape.width);
+  return require_transform_size("height * width", shape.size());
+}
+
+/// Keeps an operator independent of a signal that is drawn from the same seed.
+inline constexpr std::uint64_t sensing_stream = 0x73656e73696e67U;
+
+/// The rows and signs of a random sensing operator.
+struct RandomSampling {
+  std::vector<Index> rows;
+  Vector<double> signs;
+
+  RandomSampling(Index count, Index size, std::uint64_t seed, SensingOptions options) {
+    Random random(seed, sensing_stream);
+    rows = random_rows(count, require_transform_size("cols", size), random);
+    if (options.flip_signs) signs = random_signs(size, random);
+  }
+};
+
+using Signs = Eigen::Matrix<std::int8_t, Eigen::Dynamic, 1>;
+
+/// No signs stand for `size` ones.
+inline Signs checked_signs(const Vector<double>& signs, Index size) {
+  if (signs.size() == 0) return Signs::Ones(size);
+  require_size("the size of signs", signs.size(), size);
+  for (Index i = 0; i < size; ++i) {
+    if (std::abs(signs(i)) != 1) reject("signs(", i, ") must be -1 or 1, but is ", signs(i));
+  }
+  return signs.cast<std::int8_t>();
 }
 
 inline void require_distinct_rows(const std::vector<Index>& rows, Index size) {
