@@ -11,6 +11,7 @@ TEMPLATE void detail::update_lower<NUMBER>(MatrixRef<NUMBER>, NUMBER, ConstMatri
 TEMPLATE Operator<NUMBER> detail::dense_operator<NUMBER>(detail::DenseStorage<NUMBER>);
 TEMPLATE System<NUMBER> detail::dense_system<NUMBER>(const detail::DenseStorage<NUMBER>&,
                                                      const PrepareOptions&);
+TEMPLATE System<NUMBER> detail::matrix_system<NUMBER>(const detail::DenseStorage<NUMBER>&, const PrepareOptions&);
 TEMPLATE System<NUMBER> detail::operator_system<NUMBER>(Operator<NUMBER>, const PrepareOptions&);
 
 TEMPLATE double GaussianMixture::denoise_vector<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise, VectorRef<NUMBER>) const;

@@ -91,6 +91,7 @@ class ComplexifiedGram final : public GramSolver<std::complex<Real>> {
     return std::make_unique<ComplexifiedGram>(*this);
   }
   [[nodiscard]] const Spectrum& spectrum() const override { return spectrum_; }
+  [[nodiscard]] bool matrix_free() const override { return gram_->matrix_free(); }
   [[nodiscard]] double least_shift() const override { return gram_->least_shift(); }
   [[nodiscard]] double gram_error() const override { return gram_->gram_error(); }
 

@@ -37,6 +37,8 @@ class GramSolver {
   [[nodiscard]] virtual std::unique_ptr<GramSolver> clone() const = 0;
   [[nodiscard]] virtual const Spectrum& spectrum() const = 0;
 
+  /// Whether `solve` iterates on products with A.
+  [[nodiscard]] virtual bool matrix_free() const { return false; }
   /// Smaller shifts would amplify the rounding errors of a singular G.
   [[nodiscard]] virtual double least_shift() const { return 0; }
   /// The norm of the error in the G that `solve` inverts.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <oamp/linear/dense_system.hpp>
+#include <oamp/linear/matrix_free.hpp>
 #include <oamp/linear/system.hpp>
 
 namespace oamp {
@@ -81,7 +82,37 @@ System<S> frame_system(Operator<S> op, Operator<S> working, double bound,
 template <Number S>
 System<S> operator_system(Operator<S> op, const PrepareOptions& options) {
   if (const std::optional<double> bound = examine(op)) return frame_system(op, op, *bound);
+  // Forming and factorising takes about a tenth of a second at the first size, and a few seconds at
+  // the second. Between them it pays only if conjugate gradients would be slow.
+  constexpr double small = 1 << 21;
+  constexpr double moderate = 1 << 25;
+  constexpr Index quick_steps = 100;
+  const double entries = static_cast<double>(op.rows()) * static_cast<double>(op.cols());
+  const bool automatic = options.route == Route::automatic;
+  if (options.route == Route::matrix_free || (automatic && entries > moderate) ||
+      !factorisation_fits<S>(op.rows(), op.cols(), 2, options)) {
+    return matrix_free_system(op, options).value();
+  }
+  if (automatic && entries > small) {
+    if (auto system = matrix_free_system(op, options, quick_steps)) return std::move(*system);
+  }
   return dense_system(materialise(op), options);
+}
+
+template <Number S>
+System<S> matrix_system(const DenseStorage<S>& a, const PrepareOptions& options) {
+  if (options.route == Route::matrix_free ||
+      !factorisation_fits<S>(a.rows(), a.cols(), 1, options)) {
+    return matrix_free_system(dense_operator(a), options).value();
+  }
+  // A well-conditioned matrix is solved sooner than it is factorised. Lanczos steps find that out.
+  constexpr Index fewest_steps = 10;
+  const Index budget = break_even_steps(a.rows(), a.cols(), options.right_hand_sides);
+  if (options.route == Route::automatic && budget >= fewest_steps) {
+    if (auto system = matrix_free_system(dense_operator(a), options, budget))
+      return std::move(*system);
+  }
+  return dense_system(a, options);
 }
 
 }  // namespace detail
@@ -90,11 +121,18 @@ System<S> operator_system(Operator<S> op, const PrepareOptions& options) {
 /// outlive the system and its solvers unchanged; `std::move` hands it over.
 template <Dense A>
 System<ScalarOf<A>> prepare(A&& matrix, const PrepareOptions& options = {}) {
-  return detail::dense_system(detail::store(std::forward<A>(matrix)), options);
+  return detail::matrix_system(detail::store(std::forward<A>(matrix)), options);
+}
+
+/// Makes a sparse matrix ready, borrowed in the same way. All but a small one stay sparse.
+template <Sparse A>
+System<ScalarOf<A>> prepare(A&& matrix, const PrepareOptions& options = {}) {
+  return detail::operator_system(as_operator(std::forward<A>(matrix)), options);
 }
 
 /// Makes an operator ready. One that is not a declared `TightFrame` has its adjoint checked; then,
-/// unless its rows turn out to be orthogonal, its matrix is formed and factorised.
+/// unless its rows turn out to be orthogonal, a small one is formed and factorised, and a large
+/// one is solved by conjugate gradients.
 template <LinearOperator A>
 System<typename A::Scalar> prepare(const A& op,
                                    [[maybe_unused]] const PrepareOptions& options = {}) {

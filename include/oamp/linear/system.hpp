@@ -8,8 +8,16 @@
 #include <oamp/core/memory.hpp>
 #include <oamp/linear/gram_solver.hpp>
 #include <oamp/operators/operator.hpp>
+#include <oamp/operators/sparse.hpp>
 
 namespace oamp {
+
+/// How the linear stage solves with A A^H. A tight frame needs neither way.
+enum class Route {
+  automatic,    ///< Whichever is likely to be faster, and fits in memory.
+  factorised,   ///< Exact solves, after O(M^2 N) work on the dense matrix.
+  matrix_free,  ///< Conjugate gradients, and a spectrum estimated from seeded probes.
+};
 
 /// How `prepare` trades set-up against the speed of each solve.
 struct PrepareOptions {
@@ -17,6 +25,12 @@ struct PrepareOptions {
   bool many_solves = true;
   /// Let large matrices be read in single precision wherever the rounding is far below the noise.
   bool mixed_precision = true;
+  Route route = Route::automatic;
+  /// How many right-hand sides will be solved in all, or 0 if that is not known. For very few,
+  /// `Route::automatic` may skip the factorisation of a large, well-conditioned matrix.
+  Index right_hand_sides = 0;
+  /// The bytes that a factorisation may take. By default, half of the machine's memory.
+  std::optional<double> memory_limit = std::nullopt;
 };
 
 namespace detail {
@@ -56,6 +70,8 @@ class System {
   [[nodiscard]] Index cols() const { return op_.cols(); }
   /// The eigenvalues of A^H A, for state evolution.
   [[nodiscard]] const Spectrum& spectrum() const { return factorisation_.gram->spectrum(); }
+  /// Whether `prepare` took `Route::matrix_free`, so that the spectrum is an estimate.
+  [[nodiscard]] bool matrix_free() const { return factorisation_.gram->matrix_free(); }
   /// A itself, in its own rows.
   [[nodiscard]] const Operator<S>& op() const { return op_; }
   /// For the solvers.
@@ -77,9 +93,9 @@ Operator<S> as_operator(const System<S>& system) {
   return system.op();
 }
 
-/// A dense Eigen matrix, a `LinearOperator` or a `System`.
+/// A dense or sparse Eigen matrix, a `LinearOperator` or a `System`.
 template <class A>
-concept Measurement = Dense<A> || LinearOperator<std::remove_cvref_t<A>> ||
+concept Measurement = Dense<A> || Sparse<A> || LinearOperator<std::remove_cvref_t<A>> ||
     std::same_as<std::remove_cvref_t<A>, System<ScalarOf<A>>>;
 
 }  // namespace oamp
