@@ -32,7 +32,8 @@ RecoveryOf<A, Y> recover_by(
   require_valid(RunOptions{options.max_iterations, options.tolerance});
 
   const System<S> system = [&] {
-    auto prepared = prepare(a, {.many_solves = 64 * y.cols() > a.cols()});
+    auto prepared =
+        prepare(a, {.many_solves = 64 * y.cols() > a.cols(), .right_hand_sides = y.cols()});
     if constexpr (std::same_as<S, ScalarOf<A>>) {
       return prepared;
     } else {
@@ -63,7 +64,7 @@ RecoveryOf<A, Y> recover_by(
 }  // namespace detail
 
 /// Recovers x from y = A x + noise, for each column of y, with nothing else known: it learns the
-/// prior and the noise. `a` is a dense matrix, an operator or a prepared system.
+/// prior and the noise. `a` is a dense or sparse matrix, an operator or a prepared system.
 template <Measurement A, Dense Y>
 detail::RecoveryOf<A, Y> recover(const A& a, const Y& y, const RecoverOptions& options = {}) {
   using S = detail::SolveScalar<A, Y>;
@@ -71,6 +72,18 @@ detail::RecoveryOf<A, Y> recover(const A& a, const Y& y, const RecoverOptions& o
                                      [](detail::Strategy<S>& strategy, ConstMatrixRef<S> measured) {
                                        return strategy.blind(measured);
                                      });
+}
+
+/// The same, with a prior of its own learned for each group of entries.
+template <Measurement A, Dense Y>
+detail::RecoveryOf<A, Y> recover(const A& a, const Y& y, const std::same_as<Groups> auto& groups,
+                                 const RecoverOptions& options = {}) {
+  using S = detail::SolveScalar<A, Y>;
+  detail::require_size("the sum of the groups' sizes",
+                       Grouped(groups, GaussianMixture::sparse(1)).size(), a.cols());
+  return detail::recover_by<A, Y, S>(a, y, options, [&](auto& strategy, const auto& measured) {
+    return strategy.blind(measured, groups);
+  });
 }
 
 /// The same with a given denoiser.

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <oamp/denoisers/grouped.hpp>
 #include <oamp/recovery/diagnosis.hpp>
 #include <oamp/recovery/recovery.hpp>
 #include <oamp/solvers/oamp.hpp>
@@ -102,7 +103,10 @@ class Attempt {
   std::vector<Answer<S>> run_damped(ConstMatrixRef<S> y, const std::vector<Start<D>>& starts,
                                     double damping) const {
     Solver solver = started(y, starts, damping, learning_);
-    const Result<Matrix<S>> result = run(solver, {options_.max_iterations, options_.tolerance});
+    const Result<Matrix<S>> result =
+        run(solver, {options_.max_iterations, options_.tolerance}, [&](const Solver& seen) {
+          if (options_.on_step) options_.on_step(seen.progress());
+        });
     std::vector<Answer<S>> answers;
     for (Index k = 0; k < y.cols(); ++k) {
       Answer<S> answer{
@@ -147,6 +151,9 @@ class Attempt {
       posterior.nonzero_probability.resize(estimate.size());
       for (Index i = 0; i < estimate.size(); ++i)
         posterior.nonzero_probability(i) = estimate(i) != S(0) ? 1 : 0;
+    }
+    if constexpr (std::same_as<D, Grouped<GaussianMixture>>) {
+      if (solved) posterior = denoiser.posterior(answer.input, answer.report.input_variance);
     }
     posterior.mean = std::move(estimate);
   }

@@ -168,7 +168,9 @@ class Examination {
       scales /= std::sqrt(scales.squaredNorm() / static_cast<double>(scales.size()));
       auto scaling = std::make_shared<const ColumnScaling>(ColumnScaling{kept, std::move(scales)});
       const Operator<S> scaled(std::make_unique<ScaledOperator<S>>(op_, scaling));
-      return Diagnosis<S>{true, scaling, operator_system(scaled, {.many_solves = false})};
+      const Route route = small || !system_.matrix_free() ? Route::factorised : Route::matrix_free;
+      return Diagnosis<S>{true, scaling,
+                          operator_system(scaled, {.many_solves = false, .route = route})};
     };
     const auto size = static_cast<Index>(kept.size());
     Vector<double> norms(size);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,8 @@ struct RecoverOptions {
   /// See `SolverOptions`. Chosen from the matrix if it is not given.
   std::optional<double> damping = std::nullopt;
   StatedModel stated = StatedModel::checked;
+  /// Called after each step of OAMP on y, for example to show progress.
+  std::function<void(const Progress&)> on_step = nullptr;
 };
 
 /// How an estimate was made.

@@ -21,6 +21,24 @@ class Strategy {
   /// With no prior given.
   std::vector<Answer<S>> blind(ConstMatrixRef<S> y);
 
+  /// With no prior given, and one learned for each group. A template, so that it is compiled only
+  /// where it is used.
+  template <std::same_as<Groups> G>
+  std::vector<Answer<S>> blind(ConstMatrixRef<S> y, const G& groups) {
+    using D = Grouped<GaussianMixture>;
+    if (system_.spectrum().mean() == 0) return blind(y);
+    std::vector<Start<D>> starts;
+    for (const auto& start : guesses(system_, y)) {
+      starts.push_back({D(groups, start.denoiser), start.noise_variance});
+    }
+    const bool learn_noise = !options_.noise_variance || options_.stated == StatedModel::refined;
+    std::vector<Answer<S>> answers =
+        Attempt<S, D>(system_, options_, {.noise = learn_noise}).solve(y, starts);
+    for (Index k = 0; k < y.cols(); ++k)
+      rescue(y.col(k), answers[static_cast<std::size_t>(k)], false);
+    return answers;
+  }
+
   /// With a denoiser given.
   template <Denoiser<S> D>
   std::vector<Answer<S>> stated(ConstMatrixRef<S> y, const D& denoiser) {

@@ -1,0 +1,162 @@
+// `recover` and the tools on problems that are never factorised.
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include <oamp/operators/partial_transform.hpp>
+#include <oamp/recover.hpp>
+#include <oamp/simulate/genie.hpp>
+#include <oamp/simulate/signals.hpp>
+#include <oamp/simulate/sparse_ensemble.hpp>
+
+#include "files/matrix_file.hpp"
+#include "picture/picture.hpp"
+#include "report/process.hpp"
+#include "support/catch.hpp"
+#include "support/scratch.hpp"
+
+namespace large_test {
+
+using namespace oamp;
+using namespace oamp::tools;
+
+TEST_CASE("A sparse matrix is solved with nothing known, without being factorised") {
+  Random random(1);
+  const auto a = sparse_matrix(1500, 3000, 50, random);
+  const BernoulliGaussian prior{0.1};
+  const double noise = noise_variance_at(40, a.rows(), a.cols());
+  const Vector<double> x = draw_signal(prior.law(), a.cols(), random);
+  const auto system = prepare(a);
+  REQUIRE(system.matrix_free());
+  const auto result = recover(system, measure(a, x, noise, random));
+  const double mse = mean_squared_error(result.estimate, x);
+  CHECK(result.status == Status::converged);
+  CHECK(decibels(mse / genie_mse(Matrix<double>(a), x, prior, noise)) < 1.5);
+  CHECK_THAT(decibels(result.mse / mse), WithinAbs(0, 1.5));
+  CHECK_THAT(result.noise_variance, WithinRel(noise, 0.15));
+}
+
+TEST_CASE("The matrix-free route does not trust a blur") {
+  const Index size = 200;
+  const Matrix<double> blur = Matrix<double>::NullaryExpr(
+      size, size, [](Index i, Index j) { return std::exp(-detail::square(double(i - j)) / 8); });
+  Random random(1);
+  const Vector<double> x = draw_signal(BernoulliGaussian{0.05}.law(), size, random);
+  const auto result = recover(prepare(blur, {.route = Route::matrix_free}),
+                              measure(blur, x, 1e-3, random), {.max_iterations = 100});
+  CHECK((!result.trustworthy() || mean_squared_error(result.estimate, x) < 10 * result.mse));
+}
+
+TEST_CASE("Groups learn priors of their own") {
+  // A dense group and a very sparse one: together, too dense for one prior at this ratio.
+  const Groups groups{{700, 3396}};
+  Random random(1);
+  Vector<double> x(4096);
+  x << 30 * random.normal(700, 1), draw_signal(BernoulliGaussian{0.02}.law(), 3396, random);
+  const auto a = PartialDct<>::random(1250, x.size(), 1);
+  const Vector<double> y = measure(a, x, 1e-3, random);
+  int steps = 0;
+  const auto result = recover(a, y, groups, {.on_step = [&](const Progress&) { ++steps; }});
+  const double mse = mean_squared_error(result.estimate, x);
+  CHECK(result.status == Status::converged);
+  CHECK(steps == result.iterations);
+  CHECK(mse < 1e-3);
+  CHECK_THAT(result.variance.mean(), WithinRel(mse, 0.4));
+  CHECK_THAT(result.nonzero_probability.tail(3396).mean(), WithinAbs(0.02, 0.01));
+  CHECK(mean_squared_error(recover(a, y).estimate, x) > 100 * mse);
+  CHECK_THROWS_WITH(recover(a, y, Groups{{700, 3000}}), ContainsSubstring("4096, but is 3700"));
+  CHECK_THROWS_WITH(recover(a, y, Groups{{4097, -1}}), ContainsSubstring("but is -1"));
+}
+
+TEST_CASE("A grouped denoiser is its parts, on any block") {
+  const BernoulliGaussian first{0.1};
+  const BernoulliGaussian second{0.5, 4};
+  Grouped grouped(Groups{{3, 5}}, std::vector{first, second});
+  const Vector<double> r = Random(1).normal(4, 1);
+  Vector<double> expected(4);
+  Vector<double> out(4);
+  const double slopes = first.denoise(r.head(1), 0.1, expected.head(1)) +
+                        second.denoise(r.tail(3), 0.1, expected.tail(3));
+  CHECK(grouped.denoise(r, 0.1, out, 2) == slopes);
+  CHECK(out == expected);
+  CHECK_THAT(grouped.law().power(), WithinRel((3 * 1.0 + 5 * 4.0) / 8, 1e-14));
+  CHECK_THROWS_WITH(grouped.denoise(r, 0.1, out, 5), ContainsSubstring("end after 8 entries"));
+}
+
+TEST_CASE("oamp-recover keeps a Matrix Market file sparse") {
+  // Filled in, this matrix would take 320 GB.
+  const Index size = 200000;
+  test::Scratch scratch;
+  const auto run_on = [&](Index cols) {
+    std::ofstream file(scratch.path("A.mtx"));
+    file << "%%MatrixMarket matrix coordinate real general\n"
+         << size << ' ' << cols << ' ' << size << '\n';
+    for (Index i = 1; i <= size; ++i) file << i << ' ' << size + 1 - i << " 2\n";
+    file.close();
+    return run_process({OAMP_BIN_DIR "/oamp-recover", "--matrix", scratch.path("A.mtx"),
+                        "--measurements", scratch.path("y.npy"), "--output", scratch.path("x.npy"),
+                        "--prior", "bpsk", "--noise-variance", "0.01"})
+        .value();
+  };
+  Random random(1);
+  const Vector<double> x = random_signs(size, random);
+  write_matrix<double>(scratch.path("y.npy"), 2 * x.reverse() + 0.1 * random.normal(size, 1));
+  CHECK(run_on(size).status == 0);
+  CHECK(mean_squared_error(read_matrix(scratch.path("x.npy")).dense<double>(), x) < 1e-12);
+  CHECK_THAT(run_on(2000000000).errors, ContainsSubstring("2000000000 unknowns"));
+}
+
+ProcessResult run_image(std::vector<std::string> flags) {
+  flags.insert(flags.begin(), OAMP_BIN_DIR "/oamp-image");
+  return run_process(flags).value();
+}
+
+TEST_CASE("oamp-image recovers a picture of odd size, and reports its true error") {
+  test::Scratch scratch;
+  write_picture(scratch.path("in.png"), test_picture().block(70, 60, 101, 135));
+  const ProcessResult result =
+      run_image({scratch.path("in.png"), "--output", scratch.path("out.png"), "--side-by-side",
+                 scratch.path("all.png"), "--ratio", "0.3", "--snr-db", "40", "--json"});
+  REQUIRE(result.status == 0);
+  const auto report = nlohmann::json::parse(result.output);
+  const double psnr = -decibels(mean_squared_error(read_picture(scratch.path("out.png")),
+                                                   read_picture(scratch.path("in.png"))));
+  CHECK(report.at("status") == "converged");
+  CHECK(psnr > 30);
+  CHECK_THAT(report.at("psnr_db").get<double>(), WithinAbs(psnr, 0.3));
+  CHECK(read_picture(scratch.path("all.png")).cols() == 3 * 135);
+}
+
+TEST_CASE("oamp-image takes the smallest and the plainest pictures") {
+  test::Scratch scratch;
+  const Index side = GENERATE(1, 40);
+  const double grey = GENERATE(0.0, 0.4);
+  write_picture(scratch.path("in.png"), Matrix<double>::Constant(side, side, grey));
+  REQUIRE(run_image({scratch.path("in.png"), "--output", scratch.path("out.png")}).status == 0);
+  const Matrix<double> out = read_picture(scratch.path("out.png"));
+  CHECK(out.size() == side * side);
+  CHECK((out.array() - grey).abs().maxCoeff() < 0.02);
+}
+
+TEST_CASE("oamp-image refuses bad input and leaves its output alone") {
+  test::Scratch scratch;
+  const std::string output = scratch.write("out.png", "old");
+  write_picture(scratch.path("in.png"), Matrix<double>::Identity(50, 50));
+  const auto check_refused = [&](std::vector<std::string> flags, const std::string& cause) {
+    flags.insert(flags.end(), {"--output", output});
+    const ProcessResult result = run_image(flags);
+    CHECK(result.status == 2);
+    CHECK_THAT(result.errors, ContainsSubstring(cause));
+    CHECK(scratch.read("out.png") == "old");
+  };
+  check_refused({"--ratio", "1.5"}, "--ratio must be in (0, 1]");
+  check_refused({"--snr-db", "nan"}, "--snr-db");
+  check_refused({"--side-by-side", output}, "must differ");
+  check_refused({output}, "would replace the input");
+  check_refused({scratch.path("absent.png")}, "absent.png");
+  check_refused({scratch.write("text.png", "words")}, "not a PNG or JPEG");
+  check_refused({scratch.write("cut.png", scratch.read("in.png").substr(0, 60))}, "damaged");
+}
+
+}  // namespace large_test
