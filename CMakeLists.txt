@@ -21,6 +21,14 @@ target_include_directories(oamp INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_compile_features(oamp INTERFACE cxx_std_20)
 target_link_libraries(oamp INTERFACE Eigen3::Eigen)
 
+option(OAMP_WITH_MPI "Define oamp::mpi, and at top level build its example and test" OFF)
+if(OAMP_WITH_MPI)
+  include(cmake/mpi.cmake)
+  if(NOT oamp_mpi_FOUND)
+    message(FATAL_ERROR "OAMP_WITH_MPI needs an MPI library, such as Debian's libopenmpi-dev")
+  endif()
+endif()
+
 option(OAMP_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 if(OAMP_INSTALL)
   include(cmake/install.cmake)

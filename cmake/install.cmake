@@ -11,7 +11,7 @@ install(EXPORT oamp-targets NAMESPACE oamp:: DESTINATION ${package_dir})
 
 write_basic_package_version_file(oamp-config-version.cmake
                                  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
-install(FILES cmake/oamp-config.cmake ${PROJECT_BINARY_DIR}/oamp-config-version.cmake
+install(FILES cmake/oamp-config.cmake cmake/mpi.cmake ${PROJECT_BINARY_DIR}/oamp-config-version.cmake
         DESTINATION ${package_dir})
 
 file(RELATIVE_PATH pkgconfig_to_include

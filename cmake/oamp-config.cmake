@@ -11,3 +11,11 @@ if(NOT TARGET Eigen3::Eigen)
 endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/oamp-targets.cmake)
+
+if("mpi" IN_LIST oamp_FIND_COMPONENTS)
+  include(${CMAKE_CURRENT_LIST_DIR}/mpi.cmake)
+  if(oamp_FIND_REQUIRED_mpi AND NOT oamp_mpi_FOUND)
+    set(oamp_FOUND FALSE)
+    set(oamp_NOT_FOUND_MESSAGE "the component mpi needs an MPI library, and none was found")
+  endif()
+endif()

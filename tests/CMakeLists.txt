@@ -38,3 +38,7 @@ foreach(source ${sources})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 600
                        FAIL_REGULAR_EXPRESSION "No test cases matched")
 endforeach()
+
+if(OAMP_WITH_MPI)
+  add_subdirectory(mpi)
+endif()
