@@ -122,7 +122,14 @@ Solution<S> solve_model(const A& a, const Matrix<S>& y, const Method& method) {
 /// The one place where a file becomes an operator, with entries of type T.
 template <ToolNumber T, ToolNumber S>
 Solution<S> solve_stored(MatrixData a, const Matrix<S>& y, const Method& method) {
-  return solve_model(std::move(a).dense<T>(), y, method);
+  if (!a.is_sparse()) return solve_model(std::move(a).dense<T>(), y, method);
+  // A short file can declare any size, and the solver keeps some tens of vectors of it.
+  const double need = detail::matrix_bytes<S>(a.cols(), 32 + 8 * y.cols());
+  if (need > detail::memory_limit({})) {
+    detail::reject(a.cols(), " unknowns need ", std::ceil(need / 1e9),
+                   " GB, over half of the memory");
+  }
+  return solve_model(std::move(a).sparse<T>(), y, method);
 }
 
 }  // namespace
