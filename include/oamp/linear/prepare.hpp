@@ -8,6 +8,7 @@
 
 #include <oamp/linear/dense_system.hpp>
 #include <oamp/linear/matrix_free.hpp>
+#include <oamp/linear/orthogonal_columns.hpp>
 #include <oamp/linear/system.hpp>
 
 namespace oamp {
@@ -142,6 +143,8 @@ System<typename A::Scalar> prepare(const A& op,
                                 std::vector<Index>(order.begin(), order.end()));
   } else if constexpr (TightFrame<A>) {
     return detail::frame_system(as_operator(op), as_operator(op), op.frame_bound());
+  } else if constexpr (OrthogonalColumns<A>) {
+    return detail::column_system(as_operator(op), op.column_energies());
   } else {
     return detail::operator_system(as_operator(op), options);
   }

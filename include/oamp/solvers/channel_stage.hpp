@@ -18,7 +18,8 @@ struct Innovation {
   double gain = 1;         ///< The factor that calibration put on p.
   double information = 0;  ///< 1 - the posterior variance over the belief's: tau_p tau_s.
   double variance = 0;     ///< E|u|^2, which is 1 / tau_s.
-  bool silent = false;     ///< The channel did not move the belief at all, and u is zero.
+  double surprise = 1;  ///< How far the channel moved the belief, over what was expected, squared.
+  bool silent = false;  ///< The channel did not move the belief at all, and u is zero.
 };
 
 /// The measurement side of the generalised solvers: y, and the channel's posterior on all of it.
@@ -71,6 +72,7 @@ class ChannelStage {
       innovation.information = std::max(innovation.information, std::min(seen, 1.0) / 4);
       observed = std::max(seen - (PhaseBlind<C> ? 0 : chance), innovation.information);
     }
+    innovation.surprise = means.correction / (variance * innovation.information);
     innovation.variance = variance * observed / square(innovation.information);
     reals(u.data(), u.size()) *= static_cast<Real>(1 / innovation.information);
     return innovation;

@@ -13,6 +13,8 @@ struct GampOptions {
   /// refits the gain of the belief about A x in each step. Neither changes state evolution. Without
   /// the second, a gain error changes sign and grows in each step of complex phase retrieval.
   bool calibrate = true;
+  /// Learns how much Gaussian noise enters the channel with A x, beyond what the channel states.
+  bool learn_noise = false;
 
   /// The recursion as it is usually printed.
   static constexpr GampOptions textbook() { return {.damping = 1, .calibrate = false}; }

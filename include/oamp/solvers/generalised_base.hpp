@@ -27,9 +27,10 @@ class GeneralisedBase : public SolverBase<S> {
     double signal_power = 0;
     double message_variance = 0;  // of the estimate of x that the next step starts from
     double belief_variance = 0;   // tau_p
+    double learned_noise = 0;     // which the channel sees as part of the belief's error
     double first_variance = 0;
     Innovation innovation = {};
-    bool settled = false;
+    Settling settling = {};
   };
 
   GeneralisedBase(C channel, D denoiser)
@@ -92,8 +93,10 @@ class GeneralisedBase : public SolverBase<S> {
     column.belief_variance =
         std::max({column.belief_variance, channel_.least_variance(column.innovation),
                   rounding_noise<S> * column.signal_power * row_gain_});
-    column.innovation = channel_.consult(k, belief_.col(k), column.belief_variance,
-                                         options_.calibrate, innovations_.col(k));
+    if (options_.learn_noise) learn_noise(k);
+    column.innovation =
+        channel_.consult(k, belief_.col(k), column.belief_variance + column.learned_noise,
+                         options_.calibrate, innovations_.col(k));
     if (column.innovation.silent) {
       // Either y agrees exactly, or the belief is too symmetric to learn from, as zero is for
       // magnitudes. Only in the second case does the channel leave the variance where it was.
@@ -114,9 +117,8 @@ class GeneralisedBase : public SolverBase<S> {
 
   /// Sets tau^2 for column k's next pass.
   void set_input_variance(Index k, double variance) {
-    const double jitter = rounding_noise<S> * state(k).signal_power;
     double& current = this->signal().column(k).report.input_variance;
-    state(k).settled = std::abs(variance - current) <= 0.01 * variance + 10 * jitter;
+    state(k).settling = settling(current, variance, rounding_noise<S> * state(k).signal_power);
     current = variance;
   }
 
@@ -137,10 +139,22 @@ class GeneralisedBase : public SolverBase<S> {
   /// Records column k's step. `rounding` is the relative variance that the products add.
   void conclude(Index k, double rounding) {
     this->signal().conclude(k, this->signal().estimated_mse(k, PosteriorMean<D>),
-                            rounding * state(k).signal_power, state(k).settled);
+                            std::max(state(k).settling.jitter, rounding * state(k).signal_power),
+                            state(k).settling.settled);
   }
 
  private:
+  /// The likelihood of y is greatest at the total variance that leaves no surprise.
+  void learn_noise(Index k) {
+    Column& column = state(k);
+    double& reported = this->signal().column(k).report.noise_variance;
+    const double step = std::clamp(column.innovation.surprise - 1, -1.0, 1.0) / 2;
+    const double change =
+        std::max(step * (column.belief_variance + reported), -column.learned_noise);
+    column.learned_noise += change;
+    reported += change;
+  }
+
   /// The factor on x that gives the prior this power. A prior with levels keeps them.
   [[nodiscard]] double stretch_to([[maybe_unused]] double signal_power) const {
     if constexpr (PosteriorMean<D>) {
