@@ -16,6 +16,8 @@
 #include <oamp/denoisers/pointwise.hpp>
 #include <oamp/denoisers/probed.hpp>
 #include <oamp/denoisers/soft_threshold.hpp>
+#include <oamp/detection/error_rate.hpp>
+#include <oamp/detection/mimo_detector.hpp>
 #include <oamp/evolution/amp_evolution.hpp>
 #include <oamp/evolution/gamp_evolution.hpp>
 #include <oamp/evolution/oamp_evolution.hpp>
@@ -32,6 +34,7 @@
 #include <oamp/simulate/ensembles.hpp>
 #include <oamp/simulate/genie.hpp>
 #include <oamp/simulate/lazy_haar.hpp>
+#include <oamp/simulate/mimo_frames.hpp>
 #include <oamp/simulate/monte_carlo.hpp>
 #include <oamp/simulate/signals.hpp>
 #include <oamp/simulate/sparse_ensemble.hpp>

@@ -27,6 +27,9 @@ class Bpsk {
     return SignalLaw({{.mean = amplitude_}, {.mean = -amplitude_}});
   }
 
+  /// The real part of r is denoised alone, so state evolution integrates along lines.
+  [[nodiscard]] static bool splits_by_axis() { return true; }
+
   /// Writes E[x | r] and returns the sum of var[x | r] / `variance`.
   template <Dense In, Dense Out>
   double denoise(const In& r, double variance, Out&& out) const {

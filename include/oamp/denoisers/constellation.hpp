@@ -132,6 +132,9 @@ class Constellation {
     return detail::denoise_atoms<S>(atoms<RealOf<S>>(), geometry_, amplitude_, r, variance, out);
   }
 
+  /// Whether the two parts of r are denoised apart, so that state evolution integrates along lines.
+  [[nodiscard]] bool splits_by_axis() const { return geometry_ != detail::Geometry::plane; }
+
   /// For detectors: whether `atoms()` are levels on one axis, levels on both, or points.
   [[nodiscard]] detail::Geometry geometry() const { return geometry_; }
 

@@ -45,10 +45,10 @@ struct Evidence {
   }
 };
 
-/// The log prior probability of the atom with a given index, which may differ between lanes.
+/// `log_prior(part, atom)`: the log prior probability of an atom, which may differ between lanes.
 template <class F, class Real>
 concept LogPrior = std::is_invocable_r_v < Lanes<Real>,
-const F&, std::size_t > ;
+const F&, std::size_t, std::size_t > ;
 
 /// The most probable atom.
 template <std::floating_point Real, std::size_t Axes>
@@ -58,30 +58,38 @@ struct Mode {
   Lanes<Real> index;
 };
 
-template <std::floating_point Real, std::size_t Axes, LogPrior<Real> Prior>
-EIGEN_ALWAYS_INLINE Mode<Real, Axes> posterior_mode(std::span<const Atom<Real>> atoms,
-                                                    const Evidence<Real, Axes>& evidence,
-                                                    const Prior& log_prior) {
-  Mode<Real, Axes> mode{{}, log_prior(0), {}};
-  for (std::size_t axis = 0; axis < Axes; ++axis) mode.position[axis] = atoms[0].position[axis];
+/// The modes of independent `parts` with the same atoms, such as the two axes of square QAM. One
+/// part is a long chain of dependent instructions, so two side by side take little more time.
+template <std::floating_point Real, std::size_t Axes, std::size_t Parts, LogPrior<Real> Prior>
+OAMP_FLATTENED std::array<Mode<Real, Axes>, Parts> posterior_modes(
+    std::span<const Atom<Real>> atoms, const std::array<Evidence<Real, Axes>, Parts>& parts,
+    const Prior& log_prior) {
+  std::array<Mode<Real, Axes>, Parts> modes;
+  unrolled<Parts>([&](std::size_t part) {
+    unrolled<Axes>([&](std::size_t axis) { modes[part].position[axis] = atoms[0].position[axis]; });
+    modes[part].log_prior = log_prior(part, 0);
+  });
   Lanes<Real> index;
   for (std::size_t k = 1; k < atoms.size(); ++k) {
-    const Lanes<Real> prior = log_prior(k);
-    const Lanes<Real> deficit = mode.log_prior - prior;
-    const Lanes<Real> gain = evidence.log_ratio(atoms[k], mode.position);
-    for (std::size_t axis = 0; axis < Axes; ++axis) {
-      mode.position[axis] = if_less(deficit, gain, atoms[k].position[axis], mode.position[axis]);
-    }
-    mode.log_prior = if_less(deficit, gain, prior, mode.log_prior);
     index += Real(1);
-    mode.index = if_less(deficit, gain, index, mode.index);
+    unrolled<Parts>([&](std::size_t part) {
+      Mode<Real, Axes>& mode = modes[part];
+      const Lanes<Real> prior = log_prior(part, k);
+      const Lanes<Real> deficit = mode.log_prior - prior;
+      const Lanes<Real> gain = parts[part].log_ratio(atoms[k], mode.position);
+      unrolled<Axes>([&](std::size_t axis) {
+        mode.position[axis] = if_less(deficit, gain, atoms[k].position[axis], mode.position[axis]);
+      });
+      mode.log_prior = if_less(deficit, gain, prior, mode.log_prior);
+      mode.index = if_less(deficit, gain, index, mode.index);
+    });
   }
-  return mode;
+  return modes;
 }
 
 /// exp(x) for x <= 0, and exactly 0 where that would be subnormal, which is slow.
 template <std::floating_point Real>
-EIGEN_ALWAYS_INLINE Lanes<Real> relative_weight(const Lanes<Real>& x) {
+OAMP_FLATTENED Lanes<Real> relative_weight(const Lanes<Real>& x) {
   const Lanes<Real> cutoff = Real(std::same_as<Real, float> ? -80 : -700);
   return if_less(x, cutoff, Real(0), exp(clamp(x, cutoff, Real(0))));
 }
@@ -93,34 +101,38 @@ struct Moments {
   Coordinates<Real, Axes> variance;
 };
 
-/// The posterior of a discrete x. Moments are taken about the mode, so the mean saturates to an
-/// atom exactly and the variance keeps its relative accuracy in the tail. A NaN in r is passed on.
-template <std::floating_point Real, std::size_t Axes, LogPrior<Real> Prior>
-[[gnu::flatten]] Moments<Real, Axes> discrete_posterior(std::span<const Atom<Real>> atoms,
-                                                        const Evidence<Real, Axes>& evidence,
-                                                        const Prior& log_prior) {
-  const Mode<Real, Axes> mode = posterior_mode(atoms, evidence, log_prior);
-  Lanes<Real> total;
-  Coordinates<Real, Axes> first;
-  Coordinates<Real, Axes> second;
+/// The posterior of a discrete x, with the axes of its parts in order. Moments are taken about the
+/// mode, so the mean saturates to an atom exactly and the variance keeps its relative accuracy in
+/// the tail. A NaN in r is passed on.
+template <std::floating_point Real, std::size_t Axes, std::size_t Parts, LogPrior<Real> Prior>
+[[gnu::flatten]] Moments<Real, Parts * Axes> discrete_posterior(
+    std::span<const Atom<Real>> atoms, const std::array<Evidence<Real, Axes>, Parts>& parts,
+    const Prior& log_prior) {
+  const auto modes = posterior_modes(atoms, parts, log_prior);
+  std::array<Lanes<Real>, Parts> total;
+  Coordinates<Real, Parts * Axes> first;
+  Coordinates<Real, Parts * Axes> second;
   for (std::size_t k = 0; k < atoms.size(); ++k) {
-    const Lanes<Real> weight = relative_weight(evidence.log_ratio(atoms[k], mode.position) +
-                                               (log_prior(k) - mode.log_prior));
-    total += weight;
-    for (std::size_t axis = 0; axis < Axes; ++axis) {
-      const Lanes<Real> offset = atoms[k].position[axis] - mode.position[axis];
-      const Lanes<Real> weighted = weight * offset;
-      first[axis] += weighted;
-      second[axis].add_product(weighted, offset);
-    }
+    unrolled<Parts>([&](std::size_t part) {
+      const Mode<Real, Axes>& mode = modes[part];
+      const Lanes<Real> weight = relative_weight(parts[part].log_ratio(atoms[k], mode.position) +
+                                                 (log_prior(part, k) - mode.log_prior));
+      total[part] += weight;
+      unrolled<Axes>([&](std::size_t axis) {
+        const Lanes<Real> offset = atoms[k].position[axis] - mode.position[axis];
+        const Lanes<Real> weighted = weight * offset;
+        first[part * Axes + axis] += weighted;
+        second[part * Axes + axis].add_product(weighted, offset);
+      });
+    });
   }
-  const Lanes<Real> share = Real(1) / total;
-  Moments<Real, Axes> moments;
-  for (std::size_t axis = 0; axis < Axes; ++axis) {
-    const Lanes<Real> shift = first[axis] * share;
-    moments.mean[axis] = mode.position[axis] + shift;
-    moments.variance[axis] = second[axis] * share - shift * shift;
-  }
+  Moments<Real, Parts * Axes> moments;
+  unrolled<Parts * Axes>([&](std::size_t i) {
+    const Lanes<Real> share = Real(1) / total[i / Axes];
+    const Lanes<Real> shift = first[i] * share;
+    moments.mean[i] = modes[i / Axes].position[i % Axes] + shift;
+    moments.variance[i] = second[i] * share - shift * shift;
+  });
   return moments;
 }
 
@@ -135,7 +147,9 @@ double denoise_discrete(std::span<const Atom<Real>> atoms, double amplitude, con
   const double largest = double{std::numeric_limits<Real>::max()} * epsilon<Real>;
   const double precision = std::min(square(amplitude) / axis_variance, largest);
   const Lanes<Real> unit = static_cast<Real>(amplitude);
-  const auto log_prior = [&](std::size_t k) { return Lanes<Real>(atoms[k].log_weight); };
+  const auto log_prior = [&](std::size_t /*part*/, std::size_t k) {
+    return Lanes<Real>(atoms[k].log_weight);
+  };
 
   Evidence<Real, Axes> evidence;
   evidence.precision.fill(static_cast<Real>(precision));
@@ -149,7 +163,7 @@ double denoise_discrete(std::span<const Atom<Real>> atoms, double amplitude, con
       for (Index i = 0; !contiguous && i < used; ++i) buffer[i] = source[i * stride];
       evidence.r[axis] = Lanes<Real>::load(contiguous ? source : buffer.data()) / unit;
     }
-    const Moments<Real, Axes> moments = discrete_posterior(atoms, evidence, log_prior);
+    const Moments<Real, Axes> moments = discrete_posterior(atoms, std::array{evidence}, log_prior);
     for (std::size_t axis = 0; axis < Axes; ++axis) {
       Real* target = out + first * stride + axis;
       (moments.mean[axis] * unit).store(contiguous ? target : buffer.data());

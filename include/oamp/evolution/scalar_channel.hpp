@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
+#include <map>
 #include <numbers>
 #include <utility>
 #include <vector>
@@ -31,6 +32,12 @@ template <class D>
 concept IntegrableOverComplex = (D::complex_signals ||
                                  !Denoiser<D, double>)&&Denoiser<D, std::complex<double>>;
 
+/// A denoiser that may treat the real and the imaginary part of r apart, as square QAM does.
+template <class D>
+concept SplitsByAxis = requires(const D denoiser) {
+  { denoiser.splits_by_axis() } -> std::same_as<bool>;
+};
+
 /// Integrates denoisers against a law. Given its component k, R is Gaussian and X has a linear
 /// posterior mean m_k(R), so one integral over R of e = eta(R) - m_k(R) gives all the moments:
 /// the slope by Stein's lemma (27), and nothing by a difference of large terms.
@@ -56,6 +63,9 @@ class ScalarChannel {
     }
     if constexpr (IntegrableOverComplex<D>) {
       const auto denoise = erased<Complex>(denoiser);
+      if constexpr (SplitsByAxis<D>) {
+        if (denoiser.splits_by_axis()) return by_axis<Complex>(denoise);
+      }
       return finish(radial ? along_line<Complex>(denoise, 0, true, exact_.mse)
                            : over_plane<Complex>(denoise));
     }
@@ -201,6 +211,32 @@ class ScalarChannel {
     return copies * line_.integrate(line_breakpoints_, integrand, [&](const Integrals& sums) {
       return tolerance(known / copies, sums);
     });
+  }
+
+  /// The moments of a denoiser that splits by axis depend only on the law's two marginals.
+  template <Number S>
+  [[nodiscard]] DenoiserMoments by_axis(Denoise<S> denoise) const {
+    DenoiserMoments sum;
+    for (const S axis : {S(1, 0), S(0, 1)}) {
+      std::map<std::pair<double, double>, double> weights;
+      for (const SignalLaw::Component& component : law_.components()) {
+        weights[{(component.mean * std::conj(axis)).real(), component.variance / 2}] +=
+            component.weight;
+      }
+      std::vector<SignalLaw::Component> marginal;
+      marginal.reserve(weights.size());
+      for (const auto& [key, weight] : weights) marginal.push_back({weight, key.first, key.second});
+      const auto on_axis = [&](ConstVectorRef<double> r, VectorRef<double> out) {
+        Vector<S> eta(r.size());
+        denoise(Vector<S>(r * axis), eta);
+        out = (eta * std::conj(axis)).real();
+      };
+      ScalarChannel line(SignalLaw(std::move(marginal)), Field::real);
+      line.set_variance(variance_ / 2);
+      const auto part = line.finish(line.along_line<double>(on_axis, 0, false, line.exact_.mse));
+      sum = {sum.mse + part.mse, sum.slope + part.slope / 2, sum.error_signal + part.error_signal};
+    }
+    return sum;
   }
 
   template <Number S>

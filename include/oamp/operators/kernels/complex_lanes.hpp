@@ -8,24 +8,7 @@
 
 #include <oamp/core/lanes.hpp>
 
-// For the helpers of a kernel that is marked `flatten`. That attribute reaches only one call deep
-// in clang, while in g++ it stops at a function that is always inlined.
-#ifdef __clang__
-#define OAMP_FLATTENED [[gnu::always_inline, gnu::flatten]] inline
-#else
-#define OAMP_FLATTENED inline
-#endif
-
 namespace oamp::detail {
-
-/// Calls `body` with First, ..., Count - 1, which become constants.
-template <std::size_t Count, std::size_t First = 0, class Body>
-OAMP_FLATTENED void unrolled(const Body& body) {
-  if constexpr (First < Count) {
-    body(First);
-    unrolled<Count, First + 1>(body);
-  }
-}
 
 /// The array of `entry(0)`, ..., `entry(Count - 1)`, with nothing initialised twice.
 template <std::size_t Count, class Entry, class... Made>

@@ -1,0 +1,178 @@
+#pragma once
+
+#include <algorithm>
+#include <complex>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include <oamp/core/function_ref.hpp>
+#include <oamp/core/types.hpp>
+#include <oamp/denoisers/constellation.hpp>
+#include <oamp/detection/lanes/algebra.hpp>
+#include <oamp/detection/options.hpp>
+
+namespace oamp::detail::mimo {
+
+/// One call of a detector, already validated, with the caller's types erased.
+template <std::floating_point Real>
+struct Batch {
+  using Complex = std::complex<Real>;
+
+  const Constellation& constellation;
+  /// Writes the channel of a problem.
+  FunctionRef<void(Index, Eigen::Map<Matrix<Complex>>)> copy_channel;
+  bool shared_channel;
+  Index streams;
+  ConstMatrixRef<Complex> y;
+  const MimoOptions<Real>& options;
+  /// Null for white noise; otherwise L, in the lower triangle, with covariance = noise_gain L L^H.
+  const Matrix<Complex>* colouring = nullptr;
+  double noise_gain = 1;
+
+  [[nodiscard]] double noise_variance(Index problem) const {
+    if (options.noise_variances.empty()) return noise_gain * options.noise_variance.value_or(1);
+    return noise_gain * double{options.noise_variances[static_cast<std::size_t>(problem)]};
+  }
+};
+
+/// All that the methods need of a group of problems: H^H H, H^H y and the noise.
+///
+/// Each problem is whitened, and scaled so that x has unit power and the largest part of an entry
+/// of H is 1. For a real constellation only the real parts are kept, which is the model
+/// [Re y; Im y] = [Re H; Im H] x + noise.
+template <std::floating_point Real>
+class NormalEquations {
+  using L = Lanes<Real>;
+  using C = ComplexLanes<Real>;
+
+ public:
+  /// Reads the channels of problems [first, first + count).
+  void load_channels(const Batch<Real>& batch, Index first, Index count) {
+    antennas_ = static_cast<std::size_t>(batch.y.rows());
+    axes_ = batch.constellation.geometry() == Geometry::line ? 1 : 2;
+    gram_.resize(static_cast<std::size_t>(batch.streams));
+    channel_.resize(antennas_ * streams());
+    staged_.resize(batch.y.rows() * batch.streams, L::width);
+
+    typename L::Values gains;
+    for (Index lane = 0; lane < count; ++lane) {
+      batch.copy_channel(first + lane, {&staged_(0, lane), batch.y.rows(), batch.streams});
+      const auto parts = Vector<Real>::Map(columns_of(staged_, lane, 1).data, 2 * staged_.rows());
+      const Real largest = parts.cwiseAbs().maxCoeff();
+      gains[lane] = largest >= std::numeric_limits<Real>::min() ? 1 / largest : 1;
+    }
+    std::fill(gains.data() + count, gains.data() + L::width, gains[count - 1]);
+    gain_ = L::load(gains.data());
+    gather_scaled(columns_of(staged_, 0, count), gain_, channel_.data());
+    for (std::size_t j = 0; batch.colouring != nullptr && j < streams(); ++j) {
+      whiten(*batch.colouring, &channel_[j * antennas_]);
+    }
+    form_gram();
+    ++version_;
+  }
+
+  /// Reads their columns of Y and their noise variances.
+  void load_observations(const Batch<Real>& batch, Index first, Index count) {
+    const double amplitude = batch.constellation.amplitude();
+    y_.resize(antennas_);
+    matched_.resize(streams());
+    gather_scaled(columns_of(batch.y, first, count), gain_ / static_cast<Real>(amplitude),
+                  y_.data());
+    if (batch.colouring != nullptr) whiten(*batch.colouring, y_.data());
+
+    poison_ = rounding_ * Real(0);
+    for (std::size_t j = 0; j < streams(); ++j) {
+      InnerProduct<Real> product;
+      for (std::size_t i = 0; i < antennas_; ++i) product.add(channel_[j * antennas_ + i], y_[i]);
+      matched_[j] = on_axes(product.value());
+      poison_.add_product(matched_[j][0], Real(0));
+    }
+
+    // Noise above this hides everything, and the cap keeps its products finite.
+    constexpr double loudest = 1e20;
+    typename L::Values noise = gain_.values();
+    for (Index lane = 0; lane < L::width; ++lane) {
+      const double gain = double{noise[lane]} / amplitude;
+      const double variance = batch.noise_variance(first + std::min(lane, count - 1));
+      noise[lane] = static_cast<Real>(std::min(variance * gain * gain / 2, loudest));
+    }
+    noise_ = max(L::load(noise.data()), Real(4) * rounding_);
+  }
+
+  [[nodiscard]] std::size_t streams() const { return gram_.size(); }
+  /// Real unknowns in a symbol.
+  [[nodiscard]] std::size_t axes() const { return axes_; }
+  /// Equations available to the unknowns of one axis.
+  [[nodiscard]] std::size_t equations() const { return 2 * antennas_ / axes_; }
+  [[nodiscard]] const HermitianLanes<Real>& gram() const { return gram_; }
+  [[nodiscard]] const std::vector<C>& matched() const { return matched_; }
+  /// The size of the rounding error in the eigenvalues of `gram()`.
+  [[nodiscard]] const L& rounding() const { return rounding_; }
+  /// The noise variance on each real axis. Rounding counts as noise, so it is positive.
+  [[nodiscard]] const L& noise() const { return noise_; }
+  /// 0 where a problem is finite, NaN elsewhere.
+  [[nodiscard]] const L& poison() const { return poison_; }
+  /// Changes with `gram()`, so that a factorisation knows when it is stale.
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+
+ private:
+  template <class Stored>
+  static void gather_scaled(const Columns<Stored>& source, const L gain, C* target) {
+    gather(source, [=](std::size_t i, const L& part) { target[i / 2][i % 2] = part * gain; });
+  }
+
+  /// Forward substitution.
+  [[gnu::flatten]] static void whiten(const Matrix<std::complex<Real>>& lower, C* vector) {
+    for (Index j = 0; j < lower.rows(); ++j) {
+      vector[j] = scaled(vector[j], L(1 / lower(j, j).real()));
+      const C factor = negated(vector[j]);
+      for (Index i = j + 1; i < lower.rows(); ++i) {
+        vector[i] = plus_product(vector[i], {lower(i, j).real(), lower(i, j).imag()}, factor);
+      }
+    }
+  }
+
+  [[nodiscard]] C on_axes(const C& z) const { return {z[0], axes_ == 2 ? z[1] : L()}; }
+
+  /// A panel's rows are the real and imaginary parts of two columns of H.
+  [[gnu::flatten]] void form_gram() {
+    const std::size_t n = streams();
+    const auto panel = [&](std::size_t j) {
+      const C* even = &channel_[j * antennas_];
+      const C* odd = j + 1 < n ? even + antennas_ : even;
+      return [=](std::size_t row, std::size_t k) { return (row < 2 ? even : odd)[k][row % 2]; };
+    };
+    L energy;
+    for (std::size_t j = 0; j < n; j += 2) {
+      for (std::size_t i = j; i < n; i += 2) {
+        const Tile<Real> tile = panel_product<Real>(panel(i), panel(j), antennas_);
+#pragma GCC unroll 4
+        for (std::size_t corner = 0; corner < 4; ++corner) {
+          const std::size_t row = i + corner % 2;
+          const std::size_t column = j + corner / 2;
+          if (row < column || row >= n) continue;
+          const std::size_t a = 2 * (corner % 2);
+          const std::size_t b = 2 * (corner / 2);
+          const C entry = {tile[b][a] + tile[b + 1][a + 1], tile[b + 1][a] - tile[b][a + 1]};
+          gram_.column(column)[row] = on_axes(entry);
+          energy += squared_magnitude(entry);
+        }
+      }
+    }
+    // The Frobenius norm bounds the largest eigenvalue. The sum passes a NaN on; sqrt may not.
+    rounding_ = Real(epsilon<Real>) * sqrt(max(Real(2) * energy, Real(1))) + energy * Real(0);
+  }
+
+  std::size_t antennas_ = 0;
+  std::size_t axes_ = 2;
+  std::uint64_t version_ = 0;
+  Matrix<std::complex<Real>> staged_;
+  std::vector<C> channel_, y_, matched_;
+  HermitianLanes<Real> gram_;
+  L gain_, rounding_, noise_, poison_;
+};
+
+}  // namespace oamp::detail::mimo
