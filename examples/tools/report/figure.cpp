@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cmath>
-#include <fstream>
 #include <iomanip>
 #include <sstream>
 #include <stdexcept>
-#include <system_error>
 #include <utility>
 
+#include "files/disk.hpp"
 #include "report/process.hpp"
 
 namespace oamp::tools {
@@ -120,11 +118,12 @@ std::string gnuplot_script(const Figure& figure, Captions& captions) {
                                "outside right top"};
   constexpr std::array styles{"linespoints", "linespoints dashtype 2", "points", "linespoints"};
   std::ostringstream script;
-  script << std::setprecision(12)
-         << "set terminal svg size 760,520 dynamic font 'sans-serif,13' background 'white'\n"
-         << "set grid linetype 1 linecolor '#e0e0e0'\nset errorbars 0.5\n"
-         << "set key Left reverse " << legends.at(static_cast<std::size_t>(figure.legend)) << '\n'
-         << "set title " << captions.placeholder(figure.title) << '\n';
+  script
+      << std::setprecision(12)
+      << "set terminal svg size 760,520 dynamic font 'sans-serif,13' background 'white'\n"
+      << "set grid linetype 1 linecolor '#e0e0e0'\nset errorbars 0.5\nset pointintervalbox 0.001\n"
+      << "set key Left reverse " << legends.at(static_cast<std::size_t>(figure.legend)) << '\n'
+      << "set title " << captions.placeholder(figure.title) << '\n';
   write_axis(script, 'x', figure.x, captions);
   write_axis(script, 'y', figure.y, captions);
 
@@ -179,12 +178,7 @@ std::optional<std::string> to_svg(const Figure& figure) {
 }
 
 void write_text(const std::filesystem::path& path, const std::string& text) {
-  std::ofstream file(path, std::ios::binary);
-  file << text;
-  file.close();
-  if (!file) {
-    throw std::system_error(errno, std::generic_category(), "cannot write " + path.string());
-  }
+  replace_contents(path, [&](std::ostream& file) { file << text; });
 }
 
 bool save_svg(const Figure& figure, const std::filesystem::path& path, std::ostream& messages) {
