@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <oamp/linear/diagonal_gram.hpp>
 #include <oamp/linear/system.hpp>
 #include <oamp/simulate/ensembles.hpp>
 
@@ -108,45 +109,6 @@ class LazyHaarOperator final : public OperatorModel<S> {
   std::shared_ptr<LazyUnitary<S>> unitary_;
 };
 
-/// A diagonal Gram matrix.
-template <Number S>
-class DiagonalGram final : public GramSolver<S> {
- public:
-  DiagonalGram(ConstVectorRef<double> singular_values, Index rows, Index cols)
-      : eigenvalues_(singular_values.cwiseAbs2()),
-        spectrum_(eigenvalues_, rows, cols, field_of<S>) {}
-
-  [[nodiscard]] std::unique_ptr<GramSolver<S>> clone() const override {
-    return std::make_unique<DiagonalGram>(*this);
-  }
-  [[nodiscard]] const Spectrum& spectrum() const override { return spectrum_; }
-
-  void compress(ConstMatrixRef<S> y, MatrixRef<S> out, VectorRef<double> outside) override {
-    out = y;
-    outside.setZero();
-  }
-
-  SolveEnergies solve(double shift, double gain, ConstVectorRef<S> z, VectorRef<S> u,
-                      Slot slot) override {
-    filter([&](double eigenvalue) { return gain / (eigenvalue + shift); }, z, u, slot);
-    const auto powers =
-        u.head(eigenvalues_.size()).template cast<WithPrecision<S, double>>().cwiseAbs2();
-    return {powers.sum() / square(gain), powers.dot(eigenvalues_) / square(gain)};
-  }
-
-  void filter(FunctionRef<double(double)> response, ConstVectorRef<S> z, VectorRef<S> u,
-              Slot /*slot*/) override {
-    u.setZero();
-    for (Index i = 0; i < eigenvalues_.size(); ++i) {
-      if (eigenvalues_(i) > 0) u(i) = static_cast<RealOf<S>>(response(eigenvalues_(i))) * z(i);
-    }
-  }
-
- private:
-  Vector<double> eigenvalues_;
-  Spectrum spectrum_;
-};
-
 }  // namespace detail
 
 /// A prepared system diag(singular_values) U^H with a Haar U that is never formed: the k-th product
@@ -160,7 +122,7 @@ System<S> lazy_haar_system(ConstVectorRef<double> singular_values, Index rows, I
   detail::require_singular_values(singular_values, rows, cols);
   const Operator<S> op(std::make_unique<detail::LazyHaarOperator<S>>(singular_values, rows, cols,
                                                                      Random(random.bits())));
-  auto gram = std::make_unique<detail::DiagonalGram<S>>(singular_values, rows, cols);
+  auto gram = std::make_unique<detail::DiagonalGram<S>>(singular_values.cwiseAbs2(), rows, cols);
   return {op, {op, detail::Cloned<detail::GramSolver<S>>(std::move(gram))}};
 }
 
