@@ -18,7 +18,7 @@ LAYERS = [
     ["solvers", "evolution"],
     ["spectral_init", "learning", "detection"],
     ["recovery"],
-    ["simulate", "backends", "recover.hpp"],
+    ["simulate", "backends", "recover.hpp", "recover_from_signs.hpp", "retrieve_phase.hpp"],
     ["oamp.hpp"],
 ]
 INCLUDE = re.compile(r'^#include ([<"].+?[>"])', re.MULTILINE)

@@ -5,7 +5,9 @@
 // The headers that define the listed templates.
 #include <oamp/core/errors.hpp>
 #include <oamp/linear/prepare.hpp>
+
 #include <oamp/recovery/strategy.hpp>
+#include <oamp/retrieve_phase.hpp>
 
 #define TEMPLATE extern template
 

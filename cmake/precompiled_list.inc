@@ -20,6 +20,7 @@ TEMPLATE double GaussianMixture::learn_from<NUMBER>(ConstVectorRef<NUMBER>, Entr
 TEMPLATE Vector<NUMBER> GaussianMixture::sample_from<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise, Random&) const;
 TEMPLATE const detail::Diagnosis<NUMBER>& detail::diagnosis_of<NUMBER>(const System<NUMBER>&);
 TEMPLATE class detail::Strategy<NUMBER>;
+TEMPLATE Result<Vector<NUMBER>> detail::search_phase<NUMBER>(Operator<NUMBER>, FunctionRef<System<NUMBER>()>, ConstMatrixRef<double>, const PhaseOptions&);
 
 }  // namespace oamp
 

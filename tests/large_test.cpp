@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include <oamp/operators/partial_transform.hpp>
 #include <oamp/recover.hpp>
+#include <oamp/simulate/ensembles.hpp>
 #include <oamp/simulate/genie.hpp>
 #include <oamp/simulate/signals.hpp>
 #include <oamp/simulate/sparse_ensemble.hpp>
@@ -50,11 +50,11 @@ TEST_CASE("The matrix-free route does not trust a blur") {
 
 TEST_CASE("Groups learn priors of their own") {
   // A dense group and a very sparse one: together, too dense for one prior at this ratio.
-  const Groups groups{{700, 3396}};
+  const Groups groups{{350, 1698}};
   Random random(1);
-  Vector<double> x(4096);
-  x << 30 * random.normal(700, 1), draw_signal(BernoulliGaussian{0.02}.law(), 3396, random);
-  const auto a = PartialDct<>::random(1250, x.size(), 1);
+  Vector<double> x(2048);
+  x << 30 * random.normal(350, 1), draw_signal(BernoulliGaussian{0.02}.law(), 1698, random);
+  const auto a = prepare(gaussian_matrix(625, x.size(), random));
   const Vector<double> y = measure(a, x, 1e-3, random);
   int steps = 0;
   const auto result = recover(a, y, groups, {.on_step = [&](const Progress&) { ++steps; }});
@@ -63,10 +63,10 @@ TEST_CASE("Groups learn priors of their own") {
   CHECK(steps == result.iterations);
   CHECK(mse < 1e-3);
   CHECK_THAT(result.variance.mean(), WithinRel(mse, 0.4));
-  CHECK_THAT(result.nonzero_probability.tail(3396).mean(), WithinAbs(0.02, 0.01));
+  CHECK_THAT(result.nonzero_probability.tail(1698).mean(), WithinAbs(0.02, 0.01));
   CHECK(mean_squared_error(recover(a, y).estimate, x) > 100 * mse);
-  CHECK_THROWS_WITH(recover(a, y, Groups{{700, 3000}}), ContainsSubstring("4096, but is 3700"));
-  CHECK_THROWS_WITH(recover(a, y, Groups{{4097, -1}}), ContainsSubstring("but is -1"));
+  CHECK_THROWS_WITH(recover(a, y, Groups{{700, 1000}}), ContainsSubstring("2048, but is 1700"));
+  CHECK_THROWS_WITH(recover(a, y, Groups{{2049, -1}}), ContainsSubstring("but is -1"));
 }
 
 TEST_CASE("A grouped denoiser is its parts, on any block") {
@@ -104,7 +104,7 @@ TEST_CASE("oamp-recover keeps a Matrix Market file sparse") {
   write_matrix<double>(scratch.path("y.npy"), 2 * x.reverse() + 0.1 * random.normal(size, 1));
   CHECK(run_on(size).status == 0);
   CHECK(mean_squared_error(read_matrix(scratch.path("x.npy")).dense<double>(), x) < 1e-12);
-  CHECK_THAT(run_on(2000000000).errors, ContainsSubstring("2000000000 unknowns"));
+  CHECK_THAT(run_on(2000000000).errors, ContainsSubstring("2000000000 matrix needs"));
 }
 
 ProcessResult run_image(std::vector<std::string> flags) {

@@ -122,7 +122,7 @@ TEST_CASE("A problem's result does not depend on its batch, nor on non-finite ne
   }
 }
 
-TEST_CASE("Units do not matter") {
+TEST_CASE("Units do not matter to the detector") {
   const MimoMethod method = GENERATE(ep, oamp, amp);
   auto frames = draw_mimo_frames<float>({12, 4, 12}, qam16(), 20, 13);
   const auto expected = detect(frames, method);

@@ -89,6 +89,38 @@ TEST_CASE("oamp-recover solves real, complex and mixed problems by every method"
   check_methods<Complex, double>();
 }
 
+template <class S>
+void check_channels() {
+  Job<S> job;
+  const std::string truth = job.scratch.path("truth.npy");
+  const auto nmse_db = [&](const std::string& channel) {
+    const ProcessResult result = job.run({"--channel", channel, "--truth", truth, "--json"});
+    CHECK(result.status == 0);
+    return nlohmann::json::parse(result.output)["nmse_db"].template get<double>();
+  };
+  const Matrix<S> a = job.random.template normal<S>(400, 80);
+  const Matrix<S> x = 1e5 * job.x.topRows(80);
+  const Matrix<S> z = a.lazyProduct(x);
+  write_matrix<S>(job.matrix, a);
+  write_matrix<S>(truth, x);
+
+  write_matrix<double>(job.measurements, z.cwiseAbs());
+  CHECK(nmse_db("magnitude") < -80);
+  CHECK_THAT(std::abs(job.estimate().col(0).dot(x.col(0))), WithinRel(x.squaredNorm(), 1e-4));
+  job.check_refused({"--channel", "sign"}, "y");
+
+  Matrix<S> signs = z;
+  for (double& part : detail::reals(signs.data(), signs.size())) part = part > 0 ? 1 : -1;
+  write_matrix<S>(job.measurements, signs);
+  CHECK(nmse_db("sign") < -20);
+  job.check_refused({"--channel", "magnitude"}, "magnitudes");
+}
+
+TEST_CASE("oamp-recover needs no other flag for magnitudes or signs") {
+  check_channels<double>();
+  check_channels<Complex>();
+}
+
 TEST_CASE("oamp-recover takes the other priors") {
   Job job;
   CHECK(job.run({"--prior", "soft-threshold", "--noise-variance", "1e-6"}).status != 2);

@@ -164,7 +164,10 @@ TEST_CASE("The default variance rule survives a matrix with a large mean") {
 
 TEST_CASE("Divergence and odd denoisers end in a status, with a finite estimate") {
   const auto problem = sparse_problem(60, 100, 0.15, 1e-4);
-  const auto skewed = solve(Amp{(problem.a.array() + 1).matrix(), prior}, problem.y, {});
+  const Matrix<double> offset = problem.a.array() + 1;
+  // A posterior mean is bounded by its prior, so it oscillates where a threshold blows up.
+  CHECK_FALSE(solve(Amp{offset, prior}, problem.y, {}).trustworthy());
+  const auto skewed = solve(Amp{offset, SoftThreshold{}}, problem.y, {});
   CHECK(skewed.status == Status::diverged);
   CHECK(skewed.estimate.allFinite());
 

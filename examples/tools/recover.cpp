@@ -19,7 +19,7 @@ struct Request {
   std::string output;
   std::optional<std::string> truth;
   bool json = false;
-  Method method;
+  Choices choices;
 };
 
 /// Whether the values are columns of `length`, or one row of it.
@@ -65,20 +65,23 @@ Summary solve_and_write(MatrixData a, MatrixData measurements, const Request& re
       request.truth ? read_truth(*request.truth, a.cols(), y.cols()) : Matrix<Complex>();
 
   const auto start = std::chrono::steady_clock::now();
-  const auto [result, method, contradicted] = solve<S>(std::move(a), y, request.method);
+  const auto [result, method, contradicted] = solve<S>(std::move(a), y, request.choices);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
   if (contradicted)
     std::cerr << "oamp-recover: the data contradict the stated model, so one was learned\n";
-  Summary summary{result, result.columns, method.empty() ? request.method.algorithm : method,
+  Summary summary{result, result.columns, method.empty() ? request.choices.algorithm : method,
                   elapsed.count()};
-  if (request.truth) summary.error = true_error(result.estimate.template cast<Complex>(), truth);
+  if (request.truth) {
+    const Matrix<Complex> estimate = result.estimate.template cast<Complex>();
+    summary.error = true_error(estimate, visible_truth(truth, estimate, request.choices));
+  }
   write_matrix<S>(request.output, result.estimate);
   return summary;
 }
 
 int serve(const Request& request) {
-  for (const std::string& flag : check_method(request.method)) {
+  for (const std::string& flag : check_choices(request.choices)) {
     std::cerr << "oamp-recover: " << flag << " has no effect on this method\n";
   }
   require_matrix_output(request.output);
@@ -103,26 +106,30 @@ int serve(const Request& request) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  CLI::App app("Recovers x from y = A x + noise.", "oamp-recover");
+  CLI::App app("Recovers x from y = A x + noise, or from its magnitudes or signs.", "oamp-recover");
   app.footer(
       "Input files are .npy, .mat (FILE:NAME picks a variable), .mtx or delimited text.\n"
       "Exit status: 0, the result can be trusted; 1, it was written but cannot be trusted;\n"
       "2, bad input, and nothing was written.");
   Request request;
-  Method& method = request.method;
+  Choices& choices = request.choices;
   app.add_option("--matrix", request.matrix, "A, with M rows and N columns")->required();
   app.add_option("--measurements", request.measurements, "y: M values, or M rows of many columns")
       ->required();
   app.add_option("--output", request.output, "Where to write x: .npy, .mat or .csv")->required();
-  app.add_option("--prior", method.prior, "What x is like")
+  app.add_option("--channel", choices.channel,
+                 "What y holds: A x + noise, its magnitudes or its signs")
+      ->check(CLI::IsMember({"linear", "magnitude", "sign"}))
+      ->capture_default_str();
+  app.add_option("--prior", choices.prior, "What x is like")
       ->check(CLI::IsMember({"bernoulli-gaussian", "bpsk", "soft-threshold"}));
-  app.add_option("--sparsity", method.sparsity, "The share of entries of x that are not zero");
-  app.add_option("--signal-power", method.signal_power, "E|x|^2 over all entries");
-  app.add_option("--noise-variance", method.noise_variance, "E|noise|^2 of one measurement");
-  app.add_option("--algorithm", method.algorithm, "amp suits only matrices of IID entries")
+  app.add_option("--sparsity", choices.sparsity, "The share of entries of x that are not zero");
+  app.add_option("--signal-power", choices.signal_power, "E|x|^2 over all entries");
+  app.add_option("--noise-variance", choices.noise_variance, "E|noise|^2 of one measurement");
+  app.add_option("--algorithm", choices.algorithm, "amp suits only matrices of IID entries")
       ->check(CLI::IsMember({"oamp", "amp"}))
       ->capture_default_str();
-  app.add_option("--estimator", method.estimator, "OAMP's linear estimator")
+  app.add_option("--estimator", choices.estimator, "OAMP's linear estimator")
       ->check(CLI::IsMember({"lmmse", "pinv", "mf"}))
       ->capture_default_str();
   app.add_option("--truth", request.truth, "The true x, to report the error against");

@@ -24,6 +24,7 @@
 #include <oamp/evolution/replica.hpp>
 #include <oamp/evolution/thresholds.hpp>
 #include <oamp/operators/callables.hpp>
+#include <oamp/operators/coded_diffraction.hpp>
 #include <oamp/operators/compose.hpp>
 #include <oamp/operators/diagonal.hpp>
 #include <oamp/operators/partial_transform.hpp>
@@ -31,6 +32,8 @@
 #include <oamp/operators/sparse.hpp>
 #include <oamp/operators/wavelet.hpp>
 #include <oamp/recover.hpp>
+#include <oamp/recover_from_signs.hpp>
+#include <oamp/retrieve_phase.hpp>
 #include <oamp/simulate/ensembles.hpp>
 #include <oamp/simulate/genie.hpp>
 #include <oamp/simulate/lazy_haar.hpp>
@@ -40,6 +43,7 @@
 #include <oamp/simulate/sparse_ensemble.hpp>
 #include <oamp/solvers/amp.hpp>
 #include <oamp/solvers/gamp.hpp>
+#include <oamp/solvers/generalised_oamp.hpp>
 #include <oamp/solvers/oamp.hpp>
 #include <oamp/spectral_init/global_phase.hpp>
 #include <oamp/spectral_init/rescale.hpp>

@@ -21,6 +21,11 @@ template <Measurement A, Dense Y>
 using RecoveryOf = Recovery<Eigen::Matrix<SolveScalar<A, Y>, Eigen::Dynamic,
                                           Y::ColsAtCompileTime == 1 ? 1 : Eigen::Dynamic>>;
 
+/// Rotating the matrix pays once there is one right-hand side for every 64 columns.
+inline PrepareOptions preparation_for(Index right_hand_sides, Index cols) {
+  return {.many_solves = 64 * right_hand_sides > cols, .right_hand_sides = right_hand_sides};
+}
+
 /// Checks the input before the costly factorisation, then gathers the answers of `solve`.
 template <Measurement A, Dense Y, Number S = SolveScalar<A, Y>>
 RecoveryOf<A, Y> recover_by(
@@ -32,8 +37,7 @@ RecoveryOf<A, Y> recover_by(
   require_valid(RunOptions{options.max_iterations, options.tolerance});
 
   const System<S> system = [&] {
-    auto prepared =
-        prepare(a, {.many_solves = 64 * y.cols() > a.cols(), .right_hand_sides = y.cols()});
+    auto prepared = prepare(a, preparation_for(y.cols(), a.cols()));
     if constexpr (std::same_as<S, ScalarOf<A>>) {
       return prepared;
     } else {

@@ -107,8 +107,9 @@ class PhaseSearch {
   void try_generalised_oamp(const System<S>& system, int attempts) {
     GeneralisedOamp solver{system, channel_, Gaussian{}};
     for (bool first = true; attempts_ < attempts; first = false) {
-      Answer found = attempt(solver, whitened_spectral_estimate(system, magnitudes_, spectral(first)),
-                             {.damping = first ? 0.7 : 0.5, .learn_noise = true});
+      Answer found =
+          attempt(solver, whitened_spectral_estimate(system, magnitudes_, spectral(first)),
+                  {.damping = first ? 0.7 : 0.5, .learn_noise = true});
       if (!fitted_) {
         keep_if_best(std::move(found));
       } else if (agrees(found.estimate, found.mse)) {

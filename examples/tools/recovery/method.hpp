@@ -10,7 +10,8 @@
 namespace oamp::tools {
 
 /// What the command line of oamp-recover says about the model and the solver, in its own words.
-struct Method {
+struct Choices {
+  std::string channel = "linear";
   std::string prior;  ///< Empty if not stated.
   std::optional<double> sparsity;
   std::optional<double> signal_power;
@@ -29,10 +30,14 @@ struct Solution {
 
 /// Throws, naming the flag, if a value is impossible. Returns the flags that the method has no use
 /// for.
-std::vector<std::string> check_method(const Method& method);
+std::vector<std::string> check_choices(const Choices& choices);
 
 /// Recovers one column of x for each column of y. S must be complex if A is.
 template <ToolNumber S>
-Solution<S> solve(MatrixData a, const Matrix<S>& y, const Method& method);
+Solution<S> solve(MatrixData a, const Matrix<S>& y, const Choices& choices);
+
+/// The true x as the channel shows it: magnitudes hide its global phase, and signs its size.
+Matrix<Complex> visible_truth(Matrix<Complex> truth, const Matrix<Complex>& estimate,
+                              const Choices& choices);
 
 }  // namespace oamp::tools
