@@ -3,7 +3,7 @@
 #include <array>
 #include <cstddef>
 
-#include <oamp/core/types.hpp>
+#include <oamp/core/lanes.hpp>
 
 namespace oamp::detail {
 
@@ -20,50 +20,69 @@ struct ColumnGroup {
 
   /// Returns dotted[k]^H u, and adds factors[i][k] summed[k] to sums[i], over `rows` entries.
   std::array<S, width> pass(Index rows, const S* u, std::array<S*, Sums> sums) const {
-    using Packet = typename Eigen::internal::packet_traits<S>::type;
-    constexpr Index lanes = Eigen::internal::packet_traits<S>::size;
     std::array<S, width> dots{};
-    const Index packed = rows - rows % lanes;
-    pass_rows<Packet, lanes>(0, packed, u, sums, dots);
-    if (packed < rows) pass_rows<S, 1>(packed, rows, u, sums, dots);
+    Index packed = 0;
+    if constexpr (Vector::width >= axes<S>) {
+      packed = rows - rows % (Vector::width / axes<S>);
+      dots = pass_lanes(axes<S> * packed, u, sums);
+    }
+    for (Index row = packed; row < rows; ++row) {
+      for (std::size_t k = 0; k < width; ++k) {
+        dots[k] += Eigen::numext::conj(dotted[k][row]) * u[row];
+        for (std::size_t i = 0; i < Sums; ++i) sums[i][row] += factors[i][k] * summed[k][row];
+      }
+    }
     return dots;
   }
 
  private:
-  // C arrays, because std::array would drop the alignment attribute of a packet type.
-  // NOLINTBEGIN(*-avoid-c-arrays)
-  template <class Packet, Index Lanes>
-  void pass_rows(Index begin, Index end, const S* u, std::array<S*, Sums> sums,
-                 std::array<S, width>& dots) const {
-    namespace simd = Eigen::internal;
+  using Real = RealOf<S>;
+  using Vector = Lanes<Real>;
+  /// What multiplies 1 and, for complex numbers, i. The loop then needs real products only.
+  using Parts = std::array<Vector, std::size_t{axes<S>}>;
+
+  static Vector load(const S* values, Index offset) {
+    return Vector::load(reinterpret_cast<const Real*>(values) + offset);
+  }
+
+  [[gnu::flatten]] std::array<S, width> pass_lanes(Index reals, const S* u,
+                                                   std::array<S*, Sums> sums) const {
     const std::array<const S*, width> ahead = dotted;
     const std::array<const S*, width> behind = summed;
-    Packet partial[width];
-    Packet factor[Sums][width];
-    for (std::size_t k = 0; k < width; ++k) {
-      partial[k] = simd::pset1<Packet>(S(0));
-      for (std::size_t i = 0; i < Sums; ++i) factor[i][k] = simd::pset1<Packet>(factors[i][k]);
+    std::array<Parts, width> partial{};
+    std::array<std::array<Parts, width>, Sums> factor;
+    unrolled<width>([&](std::size_t k) {
+      unrolled<Sums>([&](std::size_t i) {
+        factor[i][k][0] = std::real(factors[i][k]);
+        if constexpr (is_complex<S>) factor[i][k][1] = std::imag(factors[i][k]);
+      });
+    });
+    for (Index offset = 0; offset < reals; offset += Vector::width) {
+      Parts weight{load(u, offset)};
+      if constexpr (is_complex<S>) weight[1] = -weight[0].times_i();
+      std::array<Parts, Sums> total;
+      unrolled<Sums>([&](std::size_t i) { total[i][0] = load(sums[i], offset); });
+      unrolled<width>([&](std::size_t k) {
+        const Vector next = load(ahead[k], offset).held();
+        const Vector column = load(behind[k], offset).held();
+        unrolled<axes<S>>([&](std::size_t part) {
+          partial[k][part].add_product(weight[part], next);
+          unrolled<Sums>(
+              [&](std::size_t i) { total[i][part].add_product(factor[i][k][part], column); });
+        });
+      });
+      unrolled<Sums>([&](std::size_t i) {
+        if constexpr (is_complex<S>) total[i][0] += total[i][1].times_i();
+        total[i][0].store(reinterpret_cast<Real*>(sums[i]) + offset);
+      });
     }
-    for (Index row = begin; row < end; row += Lanes) {
-      const Packet weight = simd::pconj(simd::ploadu<Packet>(u + row));
-      Packet total[Sums];
-#pragma GCC unroll 2
-      for (std::size_t i = 0; i < Sums; ++i) total[i] = simd::ploadu<Packet>(sums[i] + row);
-#pragma GCC unroll 8
-      for (std::size_t k = 0; k < width; ++k) {
-        partial[k] = simd::pmadd(weight, simd::ploadu<Packet>(ahead[k] + row), partial[k]);
-        const Packet column = simd::ploadu<Packet>(behind[k] + row);
-#pragma GCC unroll 2
-        for (std::size_t i = 0; i < Sums; ++i)
-          total[i] = simd::pmadd(factor[i][k], column, total[i]);
-      }
-#pragma GCC unroll 2
-      for (std::size_t i = 0; i < Sums; ++i) simd::pstoreu(sums[i] + row, total[i]);
-    }
-    for (std::size_t k = 0; k < width; ++k)
-      dots[k] += Eigen::numext::conj(simd::predux(partial[k]));
+    std::array<S, width> dots;
+    unrolled<width>([&](std::size_t k) {
+      dots[k] = partial[k][0].sum();
+      if constexpr (is_complex<S>) dots[k].imag(partial[k][1].sum());
+    });
+    return dots;
   }
-  // NOLINTEND(*-avoid-c-arrays)
 };
 
 }  // namespace oamp::detail

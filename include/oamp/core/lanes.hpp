@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include <oamp/core/exponential.hpp>
 #include <oamp/core/types.hpp>
 
 // For the helpers of a kernel that is marked `flatten`. That attribute reaches only one call deep
@@ -27,11 +28,21 @@ OAMP_FLATTENED void unrolled(const Body& body) {
   }
 }
 
+/// The array of `entry(0)`, ..., `entry(Count - 1)`, with nothing initialised twice.
+template <std::size_t Count, class Entry, class... Made>
+OAMP_FLATTENED auto tabulate(const Entry& entry, const Made&... made) {
+  if constexpr (sizeof...(Made) == Count) {
+    return std::array<decltype(entry(0)), Count>{made...};
+  } else {
+    return tabulate<Count>(entry, made..., entry(sizeof...(Made)));
+  }
+}
+
 /// One SIMD register of numbers that never mix: neighbouring entries of a long vector, or the same
 /// entry of several problems.
 ///
-/// It wraps the packet functions under Eigen's arrays, and is the only code that names them. A
-/// fixed-size Eigen 3.4 array has no vectorised selection and no fused multiply-add.
+/// It wraps the packet functions under Eigen's arrays, because a fixed-size Eigen 3.4 array has no
+/// vectorised selection and no fused multiply-add.
 template <std::floating_point Real, int Width = Eigen::internal::packet_traits<Real>::size>
 class Lanes {
   using Packet = std::conditional_t<Width == 1, Real,
@@ -53,6 +64,23 @@ class Lanes {
     Values result;
     store(result.data());
     return result;
+  }
+
+  /// The same, for a loaded value that is used more than once. g++ would load it for each use.
+  [[nodiscard]] Lanes held() const {
+    Packet packet = packet_;
+#if defined(__GNUC__) && !defined(__clang__) && defined(EIGEN_VECTORIZE_AVX512)
+    asm("" : "+v"(packet));
+#endif
+    return {packet, Raw{}};
+  }
+
+  [[nodiscard]] Real sum() const { return Eigen::internal::predux(packet_); }
+
+  /// Reads each pair of lanes as a complex number, and multiplies it by i.
+  [[nodiscard]] Lanes times_i() const requires(Width > 1) {
+    using Pairs = typename Eigen::internal::find_best_packet<std::complex<Real>, Width / 2>::type;
+    return {Eigen::internal::pcplxflip(Eigen::internal::pconj(Pairs(packet_))).v, Raw{}};
   }
 
 // g++ 12 warns about the placeholder operands in its own AVX-512 shuffles.
@@ -109,12 +137,21 @@ class Lanes {
 
   /// a < b ? then : otherwise, lane by lane.
   friend Lanes if_less(const Lanes& a, const Lanes& b, const Lanes& then, const Lanes& otherwise) {
+#if defined(__GNUC__) && defined(EIGEN_VECTORIZE_AVX512)
+    // Eigen 3.4 would take the mask through a vector register.
+    return {a.packet_ < b.packet_ ? then.packet_ : otherwise.packet_, Raw{}};
+#else
     const Packet mask = Eigen::internal::pcmp_lt(a.packet_, b.packet_);
     return {Eigen::internal::pselect(mask, then.packet_, otherwise.packet_), Raw{}};
+#endif
   }
 
   friend Lanes sqrt(const Lanes& a) { return {Eigen::internal::psqrt(a.packet_), Raw{}}; }
   friend Lanes exp(const Lanes& a) { return {Eigen::internal::pexp(a.packet_), Raw{}}; }
+  friend Lanes bounded_exp(const Lanes& a) {
+    if constexpr (Width == 1) return exp(a);
+    return {BoundedExp<Real>{}.packetOp(a.packet_), Raw{}};
+  }
   friend Lanes log(const Lanes& a) { return {Eigen::internal::plog(a.packet_), Raw{}}; }
 
  private:

@@ -10,16 +10,6 @@
 
 namespace oamp::detail {
 
-/// The array of `entry(0)`, ..., `entry(Count - 1)`, with nothing initialised twice.
-template <std::size_t Count, class Entry, class... Made>
-OAMP_FLATTENED auto tabulate(const Entry& entry, const Made&... made) {
-  if constexpr (sizeof...(Made) == Count) {
-    return std::array<decltype(entry(0)), Count>{made...};
-  } else {
-    return tabulate<Count>(entry, made..., entry(sizeof...(Made)));
-  }
-}
-
 /// The widest SIMD register of `Real`, in entries, up to 8.
 template <std::floating_point Real>
 inline constexpr int native_width = std::min<int>(8, Lanes<Real>::width);
