@@ -197,6 +197,20 @@ TEST_CASE("A mixture takes a noise variance for each entry") {
   }
 }
 
+TEMPLATE_TEST_CASE("The bounded exponential equals std::exp over its range", "", float, double) {
+  using Values = Eigen::Array<TestType, Eigen::Dynamic, 1>;
+  const TestType limit = std::same_as<TestType, float> ? 87 : 708;
+  Values x = Values::LinSpaced(100001, -limit, limit);
+  x(0) = std::numeric_limits<TestType>::quiet_NaN();
+  const Values found = detail::bounded_exp(x);
+  CHECK(std::isnan(found(0)));
+  double worst = 0;
+  for (Index i = 1; i < x.size(); ++i) {
+    worst = std::max(worst, std::abs(double(found(i)) / std::exp(double(x(i))) - 1));
+  }
+  CHECK(worst <= 2 * detail::epsilon<TestType>);
+}
+
 TEST_CASE("Impossible denoiser parameters are named") {
   CHECK_THROWS_WITH(BernoulliGaussian(0), "sparsity must be in (0, 1], but is 0");
   CHECK_THROWS_WITH(BernoulliGaussian(0.1, -2),

@@ -14,9 +14,9 @@ namespace oamp::detail {
 
 /// An uninitialised matrix. A large one asks for huge pages, which make its first touch several
 /// times cheaper.
-template <Number S>
-Matrix<S> allocate(Index rows, Index cols) {
-  Matrix<S> matrix(rows, cols);
+template <Number S, int Cols = Eigen::Dynamic>
+Eigen::Matrix<S, Eigen::Dynamic, Cols> allocate(Index rows, Index cols) {
+  Eigen::Matrix<S, Eigen::Dynamic, Cols> matrix(rows, cols);
 #ifdef MADV_HUGEPAGE
   constexpr std::size_t huge_page = std::size_t{1} << 21U;
   void* start = matrix.data();

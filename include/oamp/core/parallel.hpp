@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <exception>
+#include <numeric>
 
 #include <oamp/core/function_ref.hpp>
 #include <oamp/core/types.hpp>
@@ -70,6 +72,28 @@ inline void for_each_block(Index size, Index block_size, int workers,
       visit({b * block_size, std::min(block_size, size - b * block_size), worker});
     }
   });
+}
+
+/// Entries that one thread should have to itself in a pass over a vector.
+inline constexpr Index vector_grain = Index{1} << 14U;
+
+/// Visits [0, size) on as many threads as one pass over a vector of that size is worth.
+inline void for_each_share(Index size, FunctionRef<void(Block)> visit) {
+  const int workers = workers_for(size, vector_grain);
+  if (workers == 1) return visit({0, size, 0});
+  for_each_block(size, vector_grain / 4, workers, visit);
+}
+
+/// The same, and the sum of what `visit` returns.
+inline double sum_over_shares(Index size, FunctionRef<double(Block)> visit) {
+  constexpr int most_workers = 64;
+  const int workers = std::min(workers_for(size, vector_grain), most_workers);
+  if (workers == 1) return visit({0, size, 0});
+  std::array<double, most_workers> sums{};
+  for_each_block(size, vector_grain / 4, workers, [&](Block block) {
+    sums[static_cast<std::size_t>(block.worker)] += visit(block);
+  });
+  return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
 }  // namespace detail

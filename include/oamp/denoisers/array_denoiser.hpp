@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include <oamp/core/errors.hpp>
+#include <oamp/core/exponential.hpp>
 #include <oamp/core/types.hpp>
 
 namespace oamp::detail {

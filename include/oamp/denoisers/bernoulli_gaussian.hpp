@@ -48,8 +48,8 @@ class BernoulliGaussian {
 
     const auto kernel = [&](detail::ChunkIn<S> in, detail::ChunkOut<S> mean) {
       const detail::Chunk<Real> energy = (in * per_amplitude).abs2().min(most_energy);
-      const detail::Chunk<Real> odds_against =
-          (static_cast<Real>(-log_odds_at_zero) - static_cast<Real>(half_axes) * energy).exp();
+      const detail::Chunk<Real> odds_against = detail::bounded_exp(
+          static_cast<Real>(-log_odds_at_zero) - static_cast<Real>(half_axes) * energy);
       const detail::Chunk<Real> active = (1 + odds_against).inverse();
       mean = in * (active * static_cast<Real>(gain));
       // The posterior variance over gain * variance, as a sum of positive terms.

@@ -91,7 +91,7 @@ OAMP_FLATTENED std::array<Mode<Real, Axes>, Parts> posterior_modes(
 template <std::floating_point Real>
 OAMP_FLATTENED Lanes<Real> relative_weight(const Lanes<Real>& x) {
   const Lanes<Real> cutoff = Real(std::same_as<Real, float> ? -80 : -700);
-  return if_less(x, cutoff, Real(0), exp(clamp(x, cutoff, Real(0))));
+  return if_less(x, cutoff, Real(0), bounded_exp(clamp(x, cutoff, Real(0))));
 }
 
 /// Mean and variance on each axis.

@@ -78,7 +78,7 @@ class Grouped {
   {
     detail::require_size("the length of r", r.size(), size());
     // Neighbouring groups tend to be of one size, so the threads take turns.
-    const int workers = detail::workers_for(size(), Index{1} << 14U);
+    const int workers = detail::workers_for(size(), detail::vector_grain);
     detail::run_workers(workers, [&](int worker) {
       for_each_part(0, size(), [&](std::size_t group, Index first, Index count) {
         if (static_cast<int>(group) % workers != worker) return;

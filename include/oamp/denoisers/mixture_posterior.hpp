@@ -118,7 +118,8 @@ class MixturePosterior {
     for (std::size_t k = 0; k < components_.size(); ++k) {
       V height = precision(k);
       if constexpr (!complex) height = sqrt(height);
-      slot(k) = (nearest_ - slot(k)).max(lowest_exponent).exp() * (components_[k].weight * height);
+      slot(k) =
+          bounded_exp((nearest_ - slot(k)).max(lowest_exponent)) * (components_[k].weight * height);
       evidence_ += slot(k);
     }
     const Values normaliser = evidence_.inverse();

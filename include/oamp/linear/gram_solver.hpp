@@ -6,6 +6,7 @@
 
 #include <oamp/core/function_ref.hpp>
 #include <oamp/core/norms.hpp>
+#include <oamp/core/parallel.hpp>
 #include <oamp/core/spectrum.hpp>
 
 namespace oamp::detail {
@@ -97,8 +98,11 @@ class ConstantGram final : public GramSolver<S> {
  private:
   /// u = factor z; returns the energy of z.
   static double scale_into(double factor, ConstVectorRef<S> z, VectorRef<S> u) {
-    reals(u.data(), u.size()) = static_cast<RealOf<S>>(factor) * reals(z.data(), z.size());
-    return energy<S>(z);
+    return sum_over_shares(z.size(), [&](Block block) {
+      const auto part = reals(z.data() + block.offset, block.size);
+      reals(u.data() + block.offset, block.size) = static_cast<RealOf<S>>(factor) * part;
+      return sum_of_squares(part);
+    });
   }
 
   double bound_;

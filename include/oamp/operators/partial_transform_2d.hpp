@@ -38,7 +38,7 @@ class PartialTransform2d {
     }
     tables_ = std::move(tables);
     const auto workers =
-        static_cast<std::size_t>(detail::workers_for(cols(), detail::transform_grain));
+        static_cast<std::size_t>(detail::workers_for(cols(), detail::vector_grain));
     down_.assign(workers, whole(shape_.height));
     along_.assign(workers, whole(shape_.width));
   }
@@ -109,7 +109,7 @@ class PartialTransform2d {
   static void transpose(const Vector<Scalar>& in, Index height, Vector<Scalar>& out) {
     constexpr Index tile = 8;
     const Index width = in.size() / height;
-    const int workers = detail::workers_for(in.size(), detail::transform_grain);
+    const int workers = detail::workers_for(in.size(), detail::vector_grain);
     detail::for_each_block(width, tile, workers, [&](Block columns) {
       for (Index i = 0; i < height; ++i) {
         for (Index j = columns.offset; j < columns.offset + columns.size; ++j) {

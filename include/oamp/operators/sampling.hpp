@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <oamp/core/errors.hpp>
+#include <oamp/core/memory.hpp>
 #include <oamp/core/random.hpp>
 
 namespace oamp {
@@ -106,8 +107,8 @@ inline void require_distinct_rows(const std::vector<Index>& rows, Index size) {
 template <Number S>
 class Scratch {
  public:
-  explicit Scratch(Index size) : values_(size) {}
-  Scratch(const Scratch& other) : values_(other.values_.size()) {}
+  explicit Scratch(Index size) : values_(allocate<S, 1>(size, 1)) {}
+  Scratch(const Scratch& other) : Scratch(other.values_.size()) {}
   Scratch(Scratch&&) noexcept = default;
   Scratch& operator=(const Scratch& other) {
     if (this != &other) values_.resize(other.values_.size());

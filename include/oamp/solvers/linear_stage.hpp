@@ -62,7 +62,10 @@ class LinearStage {
     on_columns<S>(columns, s, residual_,
                   [&](ConstMatrixRef<S> in, MatrixRef<S> out) { op().apply(in, out); });
     for (const Index k : columns) {
-      residual_.col(k) = target().col(k) - residual_.col(k);
+      for_each_share(residual_.rows(), [&](Block block) {
+        auto part = reals(&residual_(block.offset, k), block.size);
+        part = reals(&target().coeffRef(block.offset, k), block.size) - part;
+      });
       forget_solve(k);
     }
     if (!rotated()) parts_.gram->rotate(residual_);

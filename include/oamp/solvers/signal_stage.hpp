@@ -62,7 +62,9 @@ class SignalStage {
   void reset(Index size, Index count, const Prior& prior) {
     for (Matrix<S>* values : {&message_, &input_, &estimate_}) {
       ensure_size(*values, size, count);
-      values->setConstant(in_field<S>(prior.mean));
+      for_each_share(values->size(), [&](Block block) {
+        std::fill_n(values->data() + block.offset, block.size, in_field<S>(prior.mean));
+      });
     }
     workers_ = available_workers();
     previous_.resize(separable_ ? block_size : size, separable_ ? workers_ : 1);
@@ -94,7 +96,7 @@ class SignalStage {
   /// Visits the active columns, on up to `workers` threads.
   void for_each_column(int workers, FunctionRef<void(Index, int)> visit) const {
     const auto count = static_cast<Index>(active_.size());
-    workers = std::min(workers, workers_for(count * message_.rows(), grain));
+    workers = std::min(workers, workers_for(count * message_.rows(), vector_grain));
     for_each_block(count, 1, count > 1 ? workers : 1, [&](Block block) {
       visit(active_[static_cast<std::size_t>(block.offset)], block.worker);
     });
@@ -210,7 +212,6 @@ class SignalStage {
 
  private:
   static constexpr Index block_size = Sweep<S>::max_block;
-  static constexpr Index grain = Index{1} << 14U;
 
   static std::size_t worker_index(Block block) { return static_cast<std::size_t>(block.worker); }
 
@@ -220,12 +221,14 @@ class SignalStage {
 
   static Matrix<S> copy_of(const Matrix<S>& values) {
     Matrix<S> copy = allocate<S>(values.rows(), values.cols());
-    copy = values;
+    for_each_share(values.size(), [&](Block block) {
+      std::copy_n(values.data() + block.offset, block.size, copy.data() + block.offset);
+    });
     return copy;
   }
 
   [[nodiscard]] int entry_workers() const {
-    return std::min(workers_, workers_for(input_.rows(), grain));
+    return std::min(workers_, workers_for(input_.rows(), vector_grain));
   }
 
   void denoise_into(Means& sums, Index k, Block block, Denoise denoise) {

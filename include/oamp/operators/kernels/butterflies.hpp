@@ -22,16 +22,6 @@
 //     void finish<Adjoint>(Tile&, Index tile);                   after the last level
 namespace oamp::detail {
 
-/// Entries that one thread should have to itself in a pass over a transform's data.
-inline constexpr Index transform_grain = Index{1} << 14;
-
-/// Visits [0, size) in one block for each thread that the size is worth.
-inline void for_each_share(Index size, FunctionRef<void(Block)> visit) {
-  const int workers = workers_for(size, transform_grain);
-  if (workers == 1) return visit({0, size, 0});
-  for_each_block(size, transform_grain / 4, workers, visit);
-}
-
 constexpr int log2_of(Index power_of_two) {
   return std::countr_zero(static_cast<std::uint64_t>(power_of_two));
 }
@@ -123,7 +113,7 @@ template <bool Adjoint, class Rule>
 }
 
 /// The network below `node`, depth first so that it works in every level of the cache. The node has
-/// at least width x width entries. Passes above `transform_grain` entries are shared among threads.
+/// at least width x width entries. Passes above `vector_grain` entries are shared among threads.
 template <bool Adjoint, int Levels = 0, class Rule>
 void run_butterflies(const Rule& rule, Node node, int workers = 1) {
   constexpr Index tile = Rule::width * Rule::width;
@@ -149,13 +139,13 @@ void run_butterflies(const Rule& rule, Node node, int workers = 1) {
       if (Adjoint) pass({0, length, 0});
       return;
     }
-    if (!Adjoint) for_each_block(length, transform_grain / 16, workers, pass);
-    if (const int threads = workers_for(length, transform_grain); threads > radix) {
+    if (!Adjoint) for_each_block(length, vector_grain / 16, workers, pass);
+    if (const int threads = workers_for(length, vector_grain); threads > radix) {
       descend({0, radix, 0}, threads);
     } else {
       for_each_block(radix, 1, workers, [&](Block parts) { descend(parts, 1); });
     }
-    if (Adjoint) for_each_block(length, transform_grain / 16, workers, pass);
+    if (Adjoint) for_each_block(length, vector_grain / 16, workers, pass);
   }
 }
 

@@ -135,7 +135,7 @@ class FourierTree {
       run_butterflies<Adjoint>(FourierRule<Real, 1, Rotate>{data, &narrow_}, {0, size, id});
     } else {
       run_butterflies<Adjoint>(FourierRule<Real, width, Rotate>{data, &wide_}, {0, size, id},
-                               workers_for(size, transform_grain));
+                               workers_for(size, vector_grain));
     }
   }
 

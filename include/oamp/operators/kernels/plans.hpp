@@ -35,7 +35,7 @@ class HadamardPlan {
         run_butterflies<Adjoint>(SumRule<Real, 1>{plane}, {0, size_, 0});
       } else {
         run_butterflies<Adjoint>(SumRule<Real, width>{plane}, {0, size_, 0},
-                                 workers_for(size_, 2 * transform_grain));
+                                 workers_for(size_, 2 * vector_grain));
       }
     }
   }
