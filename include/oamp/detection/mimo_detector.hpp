@@ -90,7 +90,10 @@ class MimoDetector {
     const auto copy = [&](Index k, Eigen::Map<Matrix<Complex>> target) {
       target = channels[static_cast<std::size_t>(k)].template cast<Complex>();
     };
-    detect_batch({constellation_, copy, false, streams, y, options}, result);
+    const auto find = [&](Index k) -> const Complex* {
+      return in_place<decltype(channels[0])>(channels[static_cast<std::size_t>(k)]);
+    };
+    detect_batch({constellation_, find, copy, false, streams, y, options}, result);
   }
 
   /// One channel for all the columns of `y`; what depends on it alone is computed once.
@@ -101,10 +104,25 @@ class MimoDetector {
     const auto copy = [&](Index /*problem*/, Eigen::Map<Matrix<Complex>> target) {
       target = channel.template cast<Complex>();
     };
-    detect_batch({constellation_, copy, true, channel.cols(), y, options}, result);
+    const auto find = [](Index /*problem*/) -> const Complex* { return nullptr; };
+    detect_batch({constellation_, find, copy, true, channel.cols(), y, options}, result);
   }
 
  private:
+  /// The entries of a channel, if they are column-major, contiguous and not those of a temporary.
+  template <Dense Channel>
+  static const Complex* in_place([[maybe_unused]] const std::remove_cvref_t<Channel>& channel) {
+    using Bare = std::remove_cvref_t<Channel>;
+    constexpr bool lasting = std::is_lvalue_reference_v<Channel> ||
+                             std::same_as<Bare, Eigen::Map<const Matrix<Complex>>>;
+    if constexpr (lasting && std::same_as<ScalarOf<Bare>, Complex> && !Bare::IsRowMajor &&
+                  (Bare::Flags & Eigen::DirectAccessBit) != 0) {
+      if (channel.innerStride() == 1 && channel.outerStride() == channel.rows())
+        return channel.data();
+    }
+    return nullptr;
+  }
+
   void detect_batch(detail::mimo::Batch<Real> batch, MimoResult<Real>& result) {
     const Index streams = batch.streams;
     const Index problems = batch.y.cols();

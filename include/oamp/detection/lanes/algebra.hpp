@@ -44,6 +44,19 @@ EIGEN_ALWAYS_INLINE ComplexLanes<Real> negated(const ComplexLanes<Real>& z) {
   return {-z[0], -z[1]};
 }
 
+/// See `Lanes::held`.
+template <std::floating_point Real>
+EIGEN_ALWAYS_INLINE ComplexLanes<Real> held(const ComplexLanes<Real>& z) {
+  return {z[0].held(), z[1].held()};
+}
+
+/// target = z, without the trip through the stack that copying an array can take.
+template <std::floating_point Real>
+EIGEN_ALWAYS_INLINE void store(ComplexLanes<Real>& target, const ComplexLanes<Real>& z) {
+  target[0] = z[0];
+  target[1] = z[1];
+}
+
 /// sum + a b. In a loop, pass the factor that does not change as `b`.
 template <std::floating_point Real>
 EIGEN_ALWAYS_INLINE ComplexLanes<Real> plus_product(ComplexLanes<Real> sum,
@@ -103,9 +116,9 @@ class HermitianLanes {
       const ComplexLanes<Real> factor = x[j];
       InnerProduct<Real> upper;
       for (std::size_t i = j + 1; i < n; ++i) {
-        const ComplexLanes<Real> entry = entries[i];
-        upper.add(entry, x[i]);
-        out[i] = plus_product(out[i], entry, factor);
+        const ComplexLanes<Real> entry = held(entries[i]);
+        upper.add(entry, held(x[i]));
+        store(out[i], plus_product(held(out[i]), entry, factor));
       }
       out[j] = plus_product(upper.value(), {entries[j][0], Real(0)}, factor);
     }
@@ -141,15 +154,16 @@ OAMP_FLATTENED Tile<Real> panel_product(const Left& left, const Right& right, st
   Tile<Real> tile;
 #pragma GCC unroll 2
   for (std::size_t first = 0; first < tile_size; first += columns) {
+    // Not the tile itself, which a compiler must assume to overlap the panels.
+    std::array<std::array<Lanes<Real>, tile_size>, columns> sums;
     for (std::size_t k = 0; k < depth; ++k) {
-#pragma GCC unroll 4
-      for (std::size_t j = 0; j < columns; ++j) {
-#pragma GCC unroll 4
-        for (std::size_t i = 0; i < tile_size; ++i) {
-          tile[first + j][i].add_product(left(i, k), right(first + j, k));
-        }
-      }
+      const auto lefts = tabulate<tile_size>([&](std::size_t i) { return left(i, k).held(); });
+      unrolled<columns>([&](std::size_t j) {
+        const Lanes<Real> factor = right(first + j, k).held();
+        unrolled<tile_size>([&](std::size_t i) { sums[j][i].add_product(lefts[i], factor); });
+      });
     }
+    unrolled<columns>([&](std::size_t j) { tile[first + j] = sums[j]; });
   }
   return tile;
 }
@@ -176,28 +190,51 @@ auto columns_of(M& matrix, Index first, Index count) {
                        static_cast<std::size_t>(count)};
 }
 
-/// Calls `put(i, lanes)` with number i of every column. Spare lanes repeat the last column.
-template <class Stored, std::invocable<std::size_t, Lanes<std::remove_const_t<Stored>>> Put>
-[[gnu::flatten]] void gather(const Columns<Stored> source, const Put& put) {
-  using L = Lanes<std::remove_const_t<Stored>>;
-  constexpr std::size_t width = L::width;
-  const auto column = [&](std::size_t lane) {
+/// Where the numbers of each lane's problem start.
+template <std::floating_point Real>
+using Starts = std::array<const Real*, std::size_t{Lanes<Real>::width}>;
+
+/// Spare lanes repeat the last column.
+template <class Stored, std::floating_point Real = std::remove_const_t<Stored>>
+Starts<Real> starts_of(const Columns<Stored>& source) {
+  return tabulate<Lanes<Real>::width>([&](std::size_t lane) -> const Real* {
     return source.data + std::min(lane, source.count - 1) * source.stride;
+  });
+}
+
+/// Calls `put(i, lanes)` with number i of every problem, for i below `length`. Returns the
+/// largest magnitude in each lane.
+template <std::floating_point Real, std::invocable<std::size_t, Lanes<Real>> Put>
+[[gnu::flatten]] Lanes<Real> gather(const Starts<Real> starts, std::size_t length, const Put put) {
+  using L = Lanes<Real>;
+  constexpr std::size_t width = L::width;
+  L largest;
+  const auto take = [&](std::size_t i, const L part) {
+    put(i, part);
+    largest = max(largest, max(part, -part));
   };
   std::size_t first = 0;
-  for (; first + width <= source.length; first += width) {
+  for (; first + width <= length; first += width) {
     std::array<L, width> square;
 #pragma GCC unroll 16
-    for (std::size_t lane = 0; lane < width; ++lane) square[lane] = L::load(column(lane) + first);
+    for (std::size_t lane = 0; lane < width; ++lane)
+      square[lane] = L::load(starts[lane] + first).held();
     L::transpose(square);
 #pragma GCC unroll 16
-    for (std::size_t i = 0; i < width; ++i) put(first + i, square[i]);
+    for (std::size_t i = 0; i < width; ++i) take(first + i, square[i]);
   }
-  for (; first < source.length; ++first) {
-    std::array<std::remove_const_t<Stored>, width> values{};
-    for (std::size_t lane = 0; lane < width; ++lane) values[lane] = column(lane)[first];
-    put(first, L::load(values.data()));
+  for (; first < length; ++first) {
+    std::array<Real, width> values{};
+    for (std::size_t lane = 0; lane < width; ++lane) values[lane] = starts[lane][first];
+    take(first, L::load(values.data()));
   }
+  return largest.held();
+}
+
+/// The same for the columns of a matrix.
+template <class Stored, std::invocable<std::size_t, Lanes<std::remove_const_t<Stored>>> Put>
+void gather(const Columns<Stored>& source, const Put& put) {
+  gather<std::remove_const_t<Stored>>(starts_of(source), source.length, put);
 }
 
 /// Sets number i of every column from `get(i)`.

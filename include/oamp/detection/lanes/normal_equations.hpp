@@ -22,7 +22,9 @@ struct Batch {
   using Complex = std::complex<Real>;
 
   const Constellation& constellation;
-  /// Writes the channel of a problem.
+  /// The channel of a problem where it lies, or null if that is not plain column-major storage.
+  FunctionRef<const Complex*(Index)> find_channel;
+  /// Writes a channel that is not.
   FunctionRef<void(Index, Eigen::Map<Matrix<Complex>>)> copy_channel;
   bool shared_channel;
   Index streams;
@@ -55,22 +57,21 @@ class NormalEquations {
     axes_ = batch.constellation.geometry() == Geometry::line ? 1 : 2;
     gram_.resize(static_cast<std::size_t>(batch.streams));
     channel_.resize(antennas_ * streams());
-    staged_.resize(batch.y.rows() * batch.streams, L::width);
 
-    typename L::Values gains;
-    for (Index lane = 0; lane < count; ++lane) {
-      batch.copy_channel(first + lane, {&staged_(0, lane), batch.y.rows(), batch.streams});
-      const auto parts = Vector<Real>::Map(columns_of(staged_, lane, 1).data, 2 * staged_.rows());
-      const Real largest = parts.cwiseAbs().maxCoeff();
-      gains[lane] = largest >= std::numeric_limits<Real>::min() ? 1 / largest : 1;
-    }
-    std::fill(gains.data() + count, gains.data() + L::width, gains[count - 1]);
-    gain_ = L::load(gains.data());
-    gather_scaled(columns_of(staged_, 0, count), gain_, channel_.data());
+    const L largest = gather<Real>(
+        locate(batch, first, count), 2 * channel_.size(),
+        [target = channel_.data()](std::size_t i, const L& part) { target[i / 2][i % 2] = part; });
+    const L gain = if_less(largest, std::numeric_limits<Real>::min(), Real(1), Real(1) / largest);
+    for (C& entry : channel_) store(entry, scaled(entry, gain));
+    gain_ = gain;
     for (std::size_t j = 0; batch.colouring != nullptr && j < streams(); ++j) {
       whiten(*batch.colouring, &channel_[j * antennas_]);
     }
-    form_gram();
+    const Index next = std::min(first + L::width, batch.y.cols() - 1);
+    form_gram(tabulate<L::width>([&](std::size_t lane) {
+      const Index problem = std::min(next + static_cast<Index>(lane), batch.y.cols() - 1);
+      return reinterpret_cast<const Real*>(batch.find_channel(problem));
+    }));
     ++version_;
   }
 
@@ -79,14 +80,16 @@ class NormalEquations {
     const double amplitude = batch.constellation.amplitude();
     y_.resize(antennas_);
     matched_.resize(streams());
-    gather_scaled(columns_of(batch.y, first, count), gain_ / static_cast<Real>(amplitude),
-                  y_.data());
+    gather(columns_of(batch.y, first, count),
+           [target = y_.data(), gain = gain_ / static_cast<Real>(amplitude)](
+               std::size_t i, const L& part) { target[i / 2][i % 2] = part * gain; });
     if (batch.colouring != nullptr) whiten(*batch.colouring, y_.data());
 
     poison_ = rounding_ * Real(0);
     for (std::size_t j = 0; j < streams(); ++j) {
       InnerProduct<Real> product;
-      for (std::size_t i = 0; i < antennas_; ++i) product.add(channel_[j * antennas_ + i], y_[i]);
+      for (std::size_t i = 0; i < antennas_; ++i)
+        product.add(held(channel_[j * antennas_ + i]), held(y_[i]));
       matched_[j] = on_axes(product.value());
       poison_.add_product(matched_[j][0], Real(0));
     }
@@ -119,9 +122,29 @@ class NormalEquations {
   [[nodiscard]] std::uint64_t version() const { return version_; }
 
  private:
-  template <class Stored>
-  static void gather_scaled(const Columns<Stored>& source, const L gain, C* target) {
-    gather(source, [=](std::size_t i, const L& part) { target[i / 2][i % 2] = part * gain; });
+  /// The channels of a group, copied only where they cannot be read in place.
+  Starts<Real> locate(const Batch<Real>& batch, Index first, Index count) {
+    Starts<Real> starts;
+    for (Index lane = 0; lane < count; ++lane) {
+      const std::complex<Real>* channel = batch.find_channel(first + lane);
+      if (channel == nullptr) {
+        staged_.resize(batch.y.rows() * batch.streams, L::width);
+        batch.copy_channel(first + lane, {&staged_(0, lane), batch.y.rows(), batch.streams});
+        channel = &staged_(0, lane);
+      }
+      std::fill(starts.begin() + lane, starts.end(), reinterpret_cast<const Real*>(channel));
+    }
+    return starts;
+  }
+
+  /// Asks for the numbers [begin, end) of each channel, without waiting for them.
+  static void prefetch(const Starts<Real>& channels, std::size_t begin, std::size_t end) {
+    constexpr std::size_t cache_line = 64 / sizeof(Real);
+    for (std::size_t i = begin; i < end; i += cache_line) {
+      for (const Real* channel : channels) {
+        if (channel != nullptr) Eigen::internal::prefetch(channel + i);
+      }
+    }
   }
 
   /// Forward substitution.
@@ -137,17 +160,23 @@ class NormalEquations {
 
   [[nodiscard]] C on_axes(const C& z) const { return {z[0], axes_ == 2 ? z[1] : L()}; }
 
-  /// A panel's rows are the real and imaginary parts of two columns of H.
-  [[gnu::flatten]] void form_gram() {
+  /// A panel's rows are the real and imaginary parts of two columns of H. The `upcoming` group's
+  /// channels arrive from memory meanwhile.
+  [[gnu::flatten]] void form_gram(const Starts<Real>& upcoming) {
     const std::size_t n = streams();
     const auto panel = [&](std::size_t j) {
       const C* even = &channel_[j * antennas_];
       const C* odd = j + 1 < n ? even + antennas_ : even;
       return [=](std::size_t row, std::size_t k) { return (row < 2 ? even : odd)[k][row % 2]; };
     };
+    const std::size_t length = 2 * channel_.size();
+    const std::size_t tiles = (n + 1) / 2 * ((n + 3) / 2) / 2;
+    const std::size_t per_tile = (length / tiles / 16 + 1) * 16;
+    std::size_t fetched = 0;
     L energy;
     for (std::size_t j = 0; j < n; j += 2) {
-      for (std::size_t i = j; i < n; i += 2) {
+      for (std::size_t i = j; i < n; i += 2, fetched += per_tile) {
+        prefetch(upcoming, fetched, std::min(fetched + per_tile, length));
         const Tile<Real> tile = panel_product<Real>(panel(i), panel(j), antennas_);
 #pragma GCC unroll 4
         for (std::size_t corner = 0; corner < 4; ++corner) {

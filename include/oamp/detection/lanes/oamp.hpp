@@ -65,9 +65,11 @@ class LaneOamp {
       }
       // An average over a few symbols can land outside (0, 1).
       const L slope = clamp(variance * per_unknown * precision, Real(1e-4), Real(0.95));
+      const L of_mean = extrinsic_mean(L(1), L(0), slope);
+      const L of_input = extrinsic_mean(L(0), L(1), slope);
       for (std::size_t i = 0; i < n; ++i) {
         for (std::size_t axis = 0; axis < 2; ++axis) {
-          damp(s_[i][axis], extrinsic_mean(work_[i][axis], streams[i].last.r[axis], slope), weight);
+          damp(s_[i][axis], of_mean * work_[i][axis] + of_input * streams[i].last.r[axis], weight);
         }
       }
       L v = sqrt(v2);

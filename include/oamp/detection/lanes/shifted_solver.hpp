@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include <oamp/detection/lanes/algebra.hpp>
@@ -36,7 +37,7 @@ class ShiftedSolver {
       if (size() > 1) below_[size() - 2] = reduced_.column(size() - 2)[size() - 1];
     }
     matched_ = equations.matched();
-    rotate(matched_.data());
+    reflect<false>(matched_.data());
   }
 
   /// Factors T + shift I. The traces follow from the pivots d and their derivatives d' in the
@@ -70,7 +71,7 @@ class ShiftedSolver {
   [[gnu::flatten]] void correction(C* s) {
     const std::size_t n = size();
     C* forward = work_.data();
-    rotate(s);
+    reflect<false>(s);
     for (std::size_t i = 0; i < n; ++i) {
       C excess = plus_product(negated(matched_[i]), s[i], {reduced_.diagonal(i), Real(0)});
       if (i + 1 < n) excess = plus_product(excess, s[i + 1], conjugate(below_[i]));
@@ -84,7 +85,7 @@ class ShiftedSolver {
     for (std::size_t i = n - 1; i-- > 0;) {
       s[i] = plus_product(forward[i], s[i + 1], scaled(conjugate(below_[i]), -inverse_pivots_[i]));
     }
-    for (std::size_t k = reflections(); k-- > 0;) reflect(k, s);
+    reflect<true>(s);
   }
 
  private:
@@ -122,23 +123,39 @@ class ShiftedSolver {
       const C u_j = conjugate(u[j]);
       const C w_j = conjugate(w[j]);
       for (std::size_t i = j; i < n; ++i) {
-        column[i] = plus_product(plus_product(column[i], u[i], w_j), w[i], u_j);
+        store(column[i],
+              plus_product(plus_product(held(column[i]), held(u[i]), w_j), held(w[i]), u_j));
       }
     }
   }
 
-  void reflect(std::size_t k, C* x) const {
+  /// x = Q^H x, or Q x if `Backwards`. Each pass applies one reflection and finds the inner
+  /// product for the next, whose sums would otherwise wait for each other.
+  template <bool Backwards>
+  [[gnu::flatten]] void reflect(C* x) const {
     const std::size_t n = size();
+    const std::size_t count = reflections();
+    if (count == 0) return;
+    std::size_t k = Backwards ? count - 1 : 0;
     const C* u = reduced_.column(k);
     InnerProduct<Real> product;
     for (std::size_t i = k + 1; i < n; ++i) product.add(u[i], x[i]);
+    for (std::size_t done = 1; done < count; ++done) {
+      const C factor = negated(std::exchange(product, {}).value());
+      k = Backwards ? k - 1 : k + 1;
+      const C* next = reduced_.column(k);
+      // The longer of the two reflections has one more entry.
+      if (Backwards) product.add(next[k + 1], x[k + 1]);
+      if (!Backwards) x[k] = plus_product(x[k], u[k], factor);
+      for (std::size_t i = Backwards ? k + 2 : k + 1; i < n; ++i) {
+        const C entry = plus_product(held(x[i]), held(u[i]), factor);
+        product.add(held(next[i]), entry);
+        store(x[i], entry);
+      }
+      u = next;
+    }
     const C factor = negated(product.value());
     for (std::size_t i = k + 1; i < n; ++i) x[i] = plus_product(x[i], u[i], factor);
-  }
-
-  /// x = Q^H x.
-  [[gnu::flatten]] void rotate(C* x) const {
-    for (std::size_t k = 0; k < reflections(); ++k) reflect(k, x);
   }
 
   std::uint64_t version_ = 0;
