@@ -39,7 +39,7 @@ class ConjugateGradient final : public GramSolver<S> {
     if (filters) refuse_filter();
     solutions_.setZero(gram_.rows(), columns);
     images_.setZero(gram_.rows(), columns);
-    ages_.assign(static_cast<std::size_t>(columns), 0);
+    histories_.assign(static_cast<std::size_t>(columns), {});
     for (Vector<S>* values : {&residual_, &direction_, &product_}) values->resize(gram_.rows());
     return 1;  // the products are threaded themselves
   }
@@ -61,16 +61,16 @@ class ConjugateGradient final : public GramSolver<S> {
     const Shifted matrix{static_cast<Real>(mean() / unit), static_cast<Real>(shift / unit)};
     auto w = solutions_.col(slot.column);
     auto image = images_.col(slot.column);
-    Index& age = ages_[static_cast<std::size_t>(slot.column)];
-    if (age > refresh_age) {
+    History& history = histories_[static_cast<std::size_t>(slot.column)];
+    if (history.age > refresh_age) {
       multiply(w, image);
-      age = 0;
+      history.age = 0;
     }
     residual_ = z / static_cast<Real>(size);
     warm_start(matrix, w, image);
     // tau^2 is the share 1 - 1 / gain of the energy of r - s, for the LMMSE shift.
     const double share = std::max(1 - 1 / gain, square(100 * epsilon<S>));
-    age += iterate(matrix, (estimate_->smallest + shift) / unit, accuracy * share, w, image);
+    iterate(matrix, (estimate_->smallest + shift) / unit, accuracy * share, w, image, history);
 
     const double scale = size / unit;
     u = static_cast<Real>(gain * scale) * w;
@@ -84,12 +84,18 @@ class ConjugateGradient final : public GramSolver<S> {
 
  private:
   /// The most of tau^2 that the error of a solve may be.
-  static constexpr double accuracy = 2e-3;
-  /// A warm start must also shrink its residual's energy by this, or the outer iteration would
-  /// jitter at the level of `accuracy` and never settle.
-  static constexpr double least_progress = 0.1;
+  static constexpr double accuracy = 0.01;
+  /// The error must also be small beside the recent moves of the solution, or the outer iteration
+  /// would jitter at the level of `accuracy` and never settle.
+  static constexpr double share_of_move = 0.02;
   /// Steps after which G w is computed afresh, before rounding can build up in its recurrence.
   static constexpr Index refresh_age = 64;
+
+  /// What the earlier solves of one right-hand side leave to the next.
+  struct History {
+    Index age = 0;
+    double move = 0;  ///< The largest recent change of w, squared in the energy norm, and fading.
+  };
 
   /// of_gram G / mean + of_identity I.
   struct Shifted {
@@ -122,25 +128,29 @@ class ConjugateGradient final : public GramSolver<S> {
     residual_ -= factor * product_;
   }
 
-  /// Returns the number of steps. `smallest` is the matrix's least eigenvalue.
-  Index iterate(Shifted matrix, double smallest, double tolerance, VectorRef<S> w,
-                VectorRef<S> image) {
+  /// `smallest` is the matrix's least eigenvalue.
+  void iterate(Shifted matrix, double smallest, double tolerance, VectorRef<S> w,
+               VectorRef<S> image, History& history) {
     double remaining = energy<S>(residual_);
-    const double wanted = least_progress * remaining;
+    double move = 0;
+    history.move /= 2;
     // The least residual energy of any mix of the steps so far. Over the least eigenvalue it
     // bounds the error's energy norm (Meurant and Tichy), and so that of A^H times the error.
     double least = remaining;
     direction_ = residual_;
     const Index most_steps = 50 + 20 * estimate_->steps;
-    Index steps = 0;
-    for (; steps < most_steps && least > square(4 * epsilon<S>); ++steps) {
+    for (Index steps = 0; steps < most_steps && least > square(4 * epsilon<S>); ++steps) {
       const double useful = double(matrix.of_gram) * real_dot<S>(w, image);
-      if (least <= wanted && least * matrix.of_gram <= tolerance * smallest * useful) break;
+      const double allowed = std::min(tolerance * useful, share_of_move * history.move);
+      if (least * matrix.of_gram <= smallest * allowed) break;
       multiply(direction_, product_);
       const double curvature = double(matrix.of_gram) * real_dot<S>(direction_, product_) +
                                double(matrix.of_identity) * energy<S>(direction_);
       if (!(curvature > 0)) break;
       const auto step = static_cast<Real>(remaining / curvature);
+      move += square(remaining) / curvature;
+      history.move = std::max(history.move, move);
+      ++history.age;
       w += step * direction_;
       image += step * product_;
       residual_ -= (step * matrix.of_gram) * product_ + (step * matrix.of_identity) * direction_;
@@ -148,7 +158,6 @@ class ConjugateGradient final : public GramSolver<S> {
       direction_ = residual_ + static_cast<Real>(remaining / last) * direction_;
       least *= remaining / (least + remaining);
     }
-    return steps;
   }
 
   GramProduct<S> gram_;
@@ -156,7 +165,7 @@ class ConjugateGradient final : public GramSolver<S> {
   double error_;
   Matrix<S> solutions_;  // w, for each right-hand side
   Matrix<S> images_;     // G w / mean
-  std::vector<Index> ages_;
+  std::vector<History> histories_;
   Vector<S> residual_;
   Vector<S> direction_;
   Vector<S> product_;

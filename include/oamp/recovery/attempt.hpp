@@ -103,8 +103,10 @@ class Attempt {
   std::vector<Answer<S>> run_damped(ConstMatrixRef<S> y, const std::vector<Start<D>>& starts,
                                     double damping) const {
     Solver solver = started(y, starts, damping, learning_);
+    // A learned prior goes on drifting between mixtures that fit equally well.
+    const double tolerance = (learning_.prior ? 10 : 1) * options_.tolerance;
     const Result<Matrix<S>> result =
-        run(solver, {options_.max_iterations, options_.tolerance}, [&](const Solver& seen) {
+        run(solver, {options_.max_iterations, tolerance}, [&](const Solver& seen) {
           if (options_.on_step) options_.on_step(seen.progress());
         });
     std::vector<Answer<S>> answers;

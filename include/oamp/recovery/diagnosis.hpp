@@ -36,7 +36,8 @@ class Examination {
     Diagnosis<S> diagnosis;
     // A fast transform has no dense columns to compare, and scaling would cost it its Gram matrix.
     const bool frame = system_.spectrum().eigenvalues().size() == 1 && op_.rows() > 1;
-    diagnosis.doubtful = sampled_columns_stand_out(frame ? 4 : 16);
+    // Each sampled column costs a solve, which only a factorisation makes cheap.
+    diagnosis.doubtful = sampled_columns_stand_out(frame || system_.matrix_free() ? 4 : 16);
     if (frame && !pairs_affordable()) return diagnosis;
     const Matrix<S> sketch = random_back_projections(pairs_affordable() ? 48 : 32);
     const bool uneven = norms_differ(sketch);

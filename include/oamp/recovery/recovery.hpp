@@ -22,12 +22,13 @@ enum class StatedModel {
 struct RecoverOptions {
   /// E|n|^2 of one measurement; zero means exact data. Learned if it is not given.
   std::optional<double> noise_variance = std::nullopt;
-  /// For each run of OAMP. See `RunOptions`.
+  /// For each run of OAMP; see `RunOptions`. While a prior is learned, ten times the tolerance is
+  /// enough.
   int max_iterations = RunOptions{}.max_iterations;
   double tolerance = RunOptions{}.tolerance;
   /// See `SolverOptions`. Chosen from the matrix if it is not given.
   std::optional<double> damping = std::nullopt;
-  StatedModel stated = StatedModel::checked;
+  StatedModel stated = StatedModel::checked;  ///< What a given prior or noise variance counts for.
   /// Called after each step of OAMP on y, for example to show progress.
   std::function<void(const Progress&)> on_step = nullptr;
 };
