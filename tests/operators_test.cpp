@@ -68,7 +68,7 @@ TEST_CASE("Diagonal operators multiply entry by entry") {
   CHECK((signs.factors().array().abs() == 1).all());
   CHECK(std::abs(signs.factors().mean()) < 0.15);
   CHECK(signs.factors() != RandomSigns(1000, 2).factors());
-  CHECK_THROWS_WITH(Diagonal<>(Eigen::Vector2d(1, detail::infinity)),
+  CHECK_THROWS_WITH(Diagonal<>(Vector<double>{{1.0, detail::infinity}}),
                     ContainsSubstring("factors(1)"));
 }
 
@@ -94,7 +94,7 @@ TEST_CASE("The Haar wavelet of a small picture has its sub-bands in order") {
       .apply_adjoint(Eigen::Vector4d(1, 2, 4, 8), coefficients);
   CHECK((2 * coefficients - Eigen::Vector4d(15, -5, -9, 3)).norm() < 1e-14);
   CHECK(Wavelet(Shape{7, 4}, {.levels = 1}).band_sizes() == std::vector<Index>{8, 6, 8, 6});
-  CHECK(Wavelet(64).band_sizes() == std::vector<Index>{16, 16, 32});
+  CHECK(Wavelet(64).band_sizes() == std::vector<Index>{4, 4, 8, 16, 32});
 }
 
 TEMPLATE_TEST_CASE("Wavelets of any size are orthogonal", "", double, std::complex<float>) {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <oamp/operators/compose.hpp>
 #include <oamp/operators/partial_transform_2d.hpp>
 #include <oamp/operators/wavelet.hpp>
@@ -58,6 +59,46 @@ void require_valid(const ImageRequest& request) {
   }
 }
 
+/// OAMP leaves the picture in white noise. Denoising that at several shifts, and averaging, removes
+/// the marks of the wavelet's grid (cycle spinning).
+Matrix<double> average_over_shifts(Wavelet<>& wavelet, Shape shape,
+                                   const Recovery<Vector<double>>& result) {
+  std::vector<GaussianMixture> priors;
+  Index first = 0;
+  for (const Index size : wavelet.band_sizes()) {
+    const double power = result.input.segment(first, size).cwiseAbs2().mean();
+    priors.push_back(GaussianMixture::sparse(0.5, std::max(power, result.input_variance)));
+    first += size;
+  }
+  Grouped denoiser(Groups{wavelet.band_sizes()}, priors);
+  for (int pass = 0; pass < 20; ++pass) denoiser.learn(result.input, result.input_variance);
+
+  Matrix<double> noisy(shape.height, shape.width);
+  wavelet.apply(result.input, Vector<double>::Map(noisy.data(), noisy.size()));
+  Matrix<double> sum = Matrix<double>::Zero(shape.height, shape.width);
+  Vector<double> coefficients(shape.size());
+  Vector<double> denoised(shape.size());
+  constexpr Index shifts = 8;
+  for (Index k = 0; k < shifts; ++k) {
+    // As k runs on, both offsets take every value, and every pair of parities comes up.
+    const auto rolled = [](Index size, Index offset) {
+      std::vector<Index> order(static_cast<std::size_t>(size));
+      std::iota(order.begin(), order.end(), Index{0});
+      std::rotate(order.begin(), order.begin() + offset % size, order.end());
+      return order;
+    };
+    const std::vector<Index> rows = rolled(shape.height, k);
+    const std::vector<Index> cols = rolled(shape.width, (k / 2 + 4 * (k % 2)));
+    Matrix<double> shifted = noisy(rows, cols);
+    auto pixels = Vector<double>::Map(shifted.data(), shifted.size());
+    wavelet.apply_adjoint(pixels, coefficients);
+    denoiser.denoise(coefficients, result.input_variance, denoised);
+    wavelet.apply(denoised, pixels);
+    sum(rows, cols) += shifted;
+  }
+  return sum / shifts;
+}
+
 Outcome measure_and_recover(const Matrix<double>& picture, const ImageRequest& request) {
   const Shape shape{picture.rows(), picture.cols()};
   const Index rows = std::max(1L, std::lround(request.ratio * double(shape.size())));
@@ -68,8 +109,8 @@ Outcome measure_and_recover(const Matrix<double>& picture, const ImageRequest& r
   const Vector<double> y = measure(
       sensing, pixels, power * noise_variance_at(request.snr_db, rows, shape.size()), random);
 
-  // The iteration ends when its relative movement has fallen by about five decades.
-  ProgressBar bar("recovering", -std::log10(RunOptions{}.tolerance));
+  // The iteration ends when its relative movement has fallen by about four decades.
+  ProgressBar bar("recovering", 4);
   double done = 0;
   const auto show = [&](const Progress& progress) {
     bar.update(done = std::max(done, -std::log10(progress.change)));
@@ -78,11 +119,13 @@ Outcome measure_and_recover(const Matrix<double>& picture, const ImageRequest& r
   Wavelet wavelet(shape);
   const auto result =
       recover(compose(sensing, wavelet), y, Groups{wavelet.band_sizes()}, {.on_step = show});
+  Matrix<double> recovered(shape.height, shape.width);
+  wavelet.apply(result.estimate, Vector<double>::Map(recovered.data(), shape.size()));
+  if (result.iterations > 0 && result.trustworthy())
+    recovered = average_over_shifts(wavelet, shape, result);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
-  Outcome outcome{result, rows, picture, picture, elapsed.count()};
-  wavelet.apply(result.estimate, Vector<double>::Map(outcome.recovered.data(), shape.size()));
-  outcome.recovered = outcome.recovered.cwiseMax(0).cwiseMin(1);
+  Outcome outcome{result, rows, picture, recovered.cwiseMax(0).cwiseMin(1), elapsed.count()};
   sensing.apply_adjoint(y / sensing.frame_bound(),
                         Vector<double>::Map(outcome.linear.data(), shape.size()));
   return outcome;

@@ -14,7 +14,7 @@ namespace oamp {
 struct WaveletOptions {
   /// Vanishing moments of the Daubechies wavelet, 1 to 10. With 1 it is the Haar wavelet.
   int moments = 4;
-  /// By default, levels are added while the longer side of the coarsest band has 32 entries.
+  /// By default, levels are added while the longer side of the coarsest band has 8 entries.
   std::optional<int> levels = std::nullopt;
 };
 
@@ -187,7 +187,7 @@ class Wavelet {
     }
     std::vector<Shape> shapes{shape};
     const auto longer = [&] { return std::max(shapes.back().height, shapes.back().width); };
-    while (longer() >= (options.levels ? 2 : 32)) {
+    while (longer() >= (options.levels ? 2 : 8)) {
       shapes.push_back({(shapes.back().height + 1) / 2, (shapes.back().width + 1) / 2});
     }
     if (options.levels) {
