@@ -62,7 +62,7 @@ TEST_CASE("Thresholds in M/N and in SNR, and the fewest rows", "[analysis]") {
   const auto by_snr = [](double snr_db) {
     return sparse_oamp(Spectrum::partial_orthogonal(8, 8), 1, noise_variance_at(snr_db, 8, 8));
   };
-  CHECK_THAT(threshold(by_snr, 50, 0, {.relative_mse = 0.01}).value_or(0),
+  CHECK_THAT(threshold(by_snr, 50, 0, {.target_nmse = 0.01}).value_or(0),
              WithinAbs(decibels(99), 1e-5));
 
   const auto by_rows = [](Index rows) {
@@ -79,7 +79,7 @@ TEST_CASE("The fewest rows are found below the pseudo-inverse's pole", "[analysi
     return started(OampEvolution(Spectrum::marchenko_pastur(rows, 1000), PseudoInverse{}, prior),
                    prior.law(), 1e-4);
   };
-  const Goal goal{.relative_mse = 1e-4};
+  const Goal goal{.target_nmse = 1e-4};
   const Index rows = fewest_rows(family, 1000, goal).value_or(1000);
   CHECK_FALSE(reaches(family(1000), goal));
   CHECK(reaches(family(rows), goal));

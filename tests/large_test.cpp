@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <oamp/evolution/scalar_channel.hpp>
+#include <oamp/operators/sampling.hpp>
 #include <oamp/recover.hpp>
 #include <oamp/simulate/ensembles.hpp>
 #include <oamp/simulate/genie.hpp>
@@ -80,6 +82,7 @@ TEST_CASE("A grouped denoiser is its parts, on any block") {
                         second.denoise(r.tail(3), 0.1, expected.tail(3));
   CHECK(grouped.denoise(r, 0.1, out, 2) == slopes);
   CHECK(out == expected);
+  static_assert(!Integrable<decltype(grouped)>, "one scalar channel cannot predict two groups");
   CHECK_THAT(grouped.law().power(), WithinRel((3 * 1.0 + 5 * 4.0) / 8, 1e-14));
   CHECK_THROWS_WITH(grouped.denoise(r, 0.1, out, 5), ContainsSubstring("end after 8 entries"));
 }

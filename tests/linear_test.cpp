@@ -110,6 +110,24 @@ TEST_CASE("A pair of callables is prepared like its matrix, unless its adjoint i
                     ContainsSubstring("not the adjoint"));
 }
 
+/// Keeps the first half of x.
+struct FirstHalf {
+  using Scalar = double;
+  double bound;
+  [[nodiscard]] Index rows() const { return 4; }
+  [[nodiscard]] Index cols() const { return 8; }
+  [[nodiscard]] double frame_bound() const { return bound; }
+  void apply(ConstVectorRef<double> x, VectorRef<double> y) const { y = x.head(4); }
+  void apply_adjoint(ConstVectorRef<double> y, VectorRef<double> x) const {
+    x.setZero().head(4) = y;
+  }
+};
+
+TEST_CASE("A declared frame bound is checked") {
+  CHECK(prepare(FirstHalf{1}).spectrum().mean() == 0.5);
+  CHECK_THROWS_WITH(prepare(FirstHalf{2}), ContainsSubstring("frame_bound() is 2"));
+}
+
 TEST_CASE("An empty matrix, or an entry that is not finite, is named") {
   CHECK_THROWS_WITH(prepare(Matrix<double>(0, 3)), ContainsSubstring("0 x 3"));
   Matrix<double> a = Matrix<double>::Ones(4, 6);

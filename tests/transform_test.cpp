@@ -97,9 +97,10 @@ TEST_CASE("Partial transforms refuse bad rows, signs and sizes") {
   CHECK_THROWS_WITH(PartialDct<>(8, Rows{3, 1, 3}), ContainsSubstring("rows[2] repeats 3"));
   CHECK_THROWS_AS(PartialDct<>(8, Rows{}), std::invalid_argument);
   CHECK_THROWS_AS(PartialDct<>(0, Rows{0}), std::invalid_argument);
-  CHECK_THROWS_WITH(PartialDct<>(2, Rows{0}, Eigen::Vector2d(1, 0.5)),
+  CHECK_THROWS_WITH(PartialDct<>(2, Rows{0}, Vector<double>{{1.0, 0.5}}),
                     ContainsSubstring("signs(1)"));
-  CHECK_THROWS_WITH(PartialDct<>(3, Rows{0}, Eigen::Vector2d(1, 1)), ContainsSubstring("signs"));
+  CHECK_THROWS_WITH(PartialDct<>(3, Rows{0}, Vector<double>{{1.0, 1.0}}),
+                    ContainsSubstring("signs"));
   CHECK_THROWS_WITH(PartialDct<>::random(9, 8, 1), ContainsSubstring("at most cols = 8"));
   CHECK_THROWS_WITH(PartialDct<>::random(9, Index{1} << 40, 1), ContainsSubstring("cols must be"));
   CHECK_THROWS_WITH(PartialHadamard<>::random(4, 12, 1), ContainsSubstring("power of two"));

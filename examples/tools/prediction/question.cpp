@@ -92,17 +92,6 @@ void check(const Question& question) {
   if (question.target_mse) detail::require_positive("--target-mse", *question.target_mse);
 }
 
-/// Square QAM evolves exactly as one of its axes does, at a hundredth of the cost.
-Constellation axis_of(const Constellation& qam) {
-  std::vector<Complex> levels;
-  for (const Complex point : qam.points()) {
-    if (point.imag() == qam.points().front().imag()) {
-      levels.emplace_back(std::numbers::sqrt2 * point.real());
-    }
-  }
-  return Constellation(std::move(levels));
-}
-
 /// `unset(spectrum, sparsity)` makes the evolution, and `law(sparsity)` what it is reset with.
 template <std::invocable<Spectrum, double> Unset>
 Answer answer_with(const Question& question, const Unset& unset, FunctionRef<SignalLaw(double)> law,
@@ -134,7 +123,7 @@ Answer answer_with(const Question& question, const Unset& unset, FunctionRef<Sig
   if (question.threshold) {
     answer.sparsity_threshold =
         threshold([&](double share) { return evolution_for(spectrum, share); }, 1e-7, 1,
-                  {.relative_mse = answer.threshold_mse});
+                  {.target_nmse = answer.threshold_mse});
   }
   if (question.target_mse) {
     answer.rows_needed =
@@ -173,13 +162,13 @@ Answer predict(const Question& question) {
     return answer_for(question, gaussians, gaussian_law);
   }
   const bool bpsk = question.prior == "bpsk";
-  const Constellation symbols =
-      bpsk ? Constellation::bpsk()
-           : axis_of(question.prior == "qpsk" ? Constellation::qpsk()
-                                              : Constellation::qam(std::stoi(question.prior)));
+  const Constellation symbols = bpsk ? Constellation::bpsk()
+                                : question.prior == "qpsk"
+                                    ? Constellation::qpsk()
+                                    : Constellation::qam(std::stoi(question.prior));
   return answer_for(
       question, [&](double) -> const Constellation& { return symbols; },
-      [&](double) { return symbols.law(); }, bpsk ? std::nullopt : std::optional(Field::real));
+      [&](double) { return symbols.law(); }, bpsk ? std::nullopt : std::optional(Field::complex));
 }
 
 }  // namespace oamp::tools::prediction

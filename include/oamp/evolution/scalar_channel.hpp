@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <oamp/core/concepts.hpp>
+#include <oamp/core/exponential.hpp>
 #include <oamp/core/signal_law.hpp>
 #include <oamp/evolution/quadrature.hpp>
 
@@ -21,10 +22,13 @@ struct DenoiserMoments {
   double error_signal = 0;  ///< E Re(conj(eta - X) X)
 };
 
-/// A separable denoiser that state evolution can integrate. For complex signals, one that also
-/// takes real input must declare `static constexpr bool complex_signals = true`.
+/// A separable denoiser, the same for all entries, that state evolution can integrate. For complex
+/// signals, one that also takes real input must declare `static constexpr bool complex_signals`.
 template <class D>
-concept Integrable = Separable<D> &&(Denoiser<D, double> || Denoiser<D, std::complex<double>>);
+concept Integrable = Separable<D> &&
+                     (Denoiser<D, double> ||
+                      Denoiser<D, std::complex<double>>)&&!PositionalDenoiser<D, double> &&
+                     !PositionalDenoiser<D, std::complex<double>>;
 
 namespace detail {
 
@@ -172,7 +176,7 @@ class ScalarChannel {
       constexpr double lowest_density = 1e-295;
       const Points exponent =
           (-precision / 2 * (offset.square() + square(offset_im))).max(lowest_exponent);
-      const Points density = (term.weight * peak) * (exponent.exp() - lowest_density).max(0);
+      const Points density = (term.weight * peak) * (bounded_exp(exponent) - lowest_density).max(0);
       const Points centre = term.mean.real() + term.gain * offset;
       const Points error = eta_re - centre;
       const Points weighted = density * error;

@@ -11,7 +11,7 @@ namespace oamp {
 
 /// What counts as success.
 struct Goal {
-  double relative_mse = 1e-6;                    ///< The MSE to reach, over E|x|^2.
+  double target_nmse = 1e-6;                     ///< The MSE to reach, over E|x|^2.
   std::optional<int> iterations = std::nullopt;  ///< Unlimited by default.
 };
 
@@ -24,7 +24,7 @@ concept EvolutionFamily = StateEvolution<std::invoke_result_t<const F&, Paramete
 template <StateEvolution E>
 bool reaches(E evolution, const Goal& goal = {}) {
   const double wanted =
-      detail::require_positive("relative_mse", goal.relative_mse) * evolution.power();
+      detail::require_positive("target_nmse", goal.target_nmse) * evolution.power();
   if (!goal.iterations) {
     const std::optional<FixedPoint> end = limit(evolution);
     return end && end->mse <= wanted;

@@ -14,10 +14,10 @@
 namespace oamp {
 namespace detail {
 
-/// Tests an operator on one random vector. Throws if its products are not finite, or not adjoint
-/// to each other; returns c if A A^H = c I.
+/// Tests an operator on one random vector. Throws if its products are not finite, not adjoint to
+/// each other, or at odds with a `declared` frame bound; returns c if A A^H = c I.
 template <Number S>
-std::optional<double> examine(Operator<S>& op) {
+std::optional<double> examine(Operator<S>& op, std::optional<double> declared = std::nullopt) {
   Random random(0);
   const Vector<S> y = random.normal<S>(op.rows(), 1);
   const Vector<S> x = random.normal<S>(op.cols(), 1);
@@ -48,6 +48,10 @@ std::optional<double> examine(Operator<S>& op) {
   const double bound = energy<S>(back) / energy<S>(y);
   op.apply(back, ax);
   ax -= static_cast<RealOf<S>>(bound) * y;
+  if (declared && !(std::abs(bound - *declared) + std::sqrt(energy<S>(ax) / energy<S>(y)) <=
+                    10 * adjoint_tolerance * bound)) {
+    reject("the operator's frame_bound() is ", *declared, ", but A A^H is not that multiple of I");
+  }
   const bool tight =
       op.rows() <= op.cols() && energy<S>(ax) <= square(100 * epsilon<S> * bound) * energy<S>(y);
   return tight ? std::optional(bound) : std::nullopt;
@@ -131,9 +135,9 @@ System<ScalarOf<A>> prepare(A&& matrix, const PrepareOptions& options = {}) {
   return detail::operator_system(as_operator(std::forward<A>(matrix)), options);
 }
 
-/// Makes an operator ready. One that is not a declared `TightFrame` has its adjoint checked; then,
-/// unless its rows turn out to be orthogonal, a small one is formed and factorised, and a large
-/// one is solved by conjugate gradients.
+/// Makes an operator ready, and checks its adjoint unless it is a `ReorderableOperator`. If its
+/// rows or columns are not orthogonal, a small one is formed and factorised, and a large one is
+/// solved by conjugate gradients.
 template <LinearOperator A>
 System<typename A::Scalar> prepare(const A& op,
                                    [[maybe_unused]] const PrepareOptions& options = {}) {
@@ -142,9 +146,13 @@ System<typename A::Scalar> prepare(const A& op,
     return detail::frame_system(as_operator(op), as_operator(op.reordered()), op.frame_bound(),
                                 std::vector<Index>(order.begin(), order.end()));
   } else if constexpr (TightFrame<A>) {
-    return detail::frame_system(as_operator(op), as_operator(op), op.frame_bound());
+    auto checked = as_operator(op);
+    detail::examine(checked, op.frame_bound());
+    return detail::frame_system(checked, checked, op.frame_bound());
   } else if constexpr (OrthogonalColumns<A>) {
-    return detail::column_system(as_operator(op), op.column_energies());
+    auto checked = as_operator(op);
+    detail::examine(checked);
+    return detail::column_system(checked, op.column_energies());
   } else {
     return detail::operator_system(as_operator(op), options);
   }

@@ -13,6 +13,7 @@
 #include <oamp/core/random.hpp>
 #include <oamp/denoisers/constellation.hpp>
 #include <oamp/detection/options.hpp>
+#include <oamp/simulate/signals.hpp>
 
 namespace oamp {
 
@@ -27,7 +28,7 @@ struct MimoLink {
 
   /// E|n|^2 at each antenna.
   [[nodiscard]] double noise_variance(double signal_power = 1) const {
-    return signal_power * detail::ratio(streams, antennas) * std::pow(10.0, -snr_db / 10);
+    return noise_variance_at(snr_db, antennas, streams, signal_power);
   }
 };
 

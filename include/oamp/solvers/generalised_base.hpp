@@ -159,9 +159,7 @@ class GeneralisedBase : public SolverBase<S> {
   [[nodiscard]] double stretch_to([[maybe_unused]] double signal_power) const {
     if constexpr (PosteriorMean<D>) {
       const SignalLaw law = denoiser_.law();
-      const bool centred = std::all_of(law.components().begin(), law.components().end(),
-                                       [](const auto& term) { return term.mean == 0.0; });
-      if (centred && law.power() > 0) return std::sqrt(signal_power / law.power());
+      if (law.centred() && law.power() > 0) return std::sqrt(signal_power / law.power());
     }
     return 1;
   }

@@ -2,6 +2,7 @@
 
 #include <Eigen/Eigenvalues>
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <oamp/core/function_ref.hpp>
@@ -62,9 +63,9 @@ class LeadingEigenvector {
     const Eigen::SelfAdjointEigenSolver<Eigen::Matrix3d> ritz(projected);
     value_ = ritz.eigenvalues()(2);
     const Eigen::Vector3d best = ritz.eigenvectors().col(2);
-    const double turn = best.tail<2>().norm();
-    const Eigen::Vector2d along = best.tail<2>().normalized();
-    column(1) = static_cast<Real>(along(0)) * column(1) + static_cast<Real>(along(1)) * column(2);
+    const double turn = std::hypot(best(1), best(2));
+    const std::array along{turn > 0 ? best(1) / turn : 0, turn > 0 ? best(2) / turn : 0};
+    column(1) = static_cast<Real>(along[0]) * column(1) + static_cast<Real>(along[1]) * column(2);
     column(2) = static_cast<Real>(best(0)) * column(1) - static_cast<Real>(turn) * column(0);
     column(0) = static_cast<Real>(best(0)) * column(0) + static_cast<Real>(turn) * column(1);
   }
