@@ -130,6 +130,33 @@ TEST_CASE("Learning stays finite and honest on adjacent rows of a DFT") {
   CHECK(relative_error(result.estimate, x) < 0.05);
 }
 
+TEST_CASE("A few weak entries are not passed off as known exactly") {
+  Random random(1);
+  // Neighbouring columns of the second matrix are nearly equal, as in genotypes.
+  const Matrix<double> plain = random.normal(100, 200);
+  Matrix<double> linked = plain;
+  for (Index j = 1; j < 200; ++j) {
+    if (j % 20 != 0) linked.col(j) = 0.99 * linked.col(j - 1) + 0.14 * plain.col(j);
+  }
+  for (const auto& [a, trials] : {std::pair{plain, 100}, {linked, 20}}) {
+    const auto system = prepare(a);
+    int wrong = 0;
+    for (int trial = 0; trial < trials; ++trial) {
+      Vector<double> x = Vector<double>::Zero(200);
+      for (int entry = 0; entry < 3; ++entry) x(random.below(200)) = random.normal();
+      const auto result = recover(system, measure(a, x, x.squaredNorm(), random));
+      const double error = mean_squared_error(result.estimate, x);
+      CHECK(error < 100 * result.mse);
+      wrong += result.trustworthy() && error > 10 * result.mse ? 1 : 0;
+    }
+    // With three entries the error has a heavy tail, even under the true prior.
+    CHECK(wrong <= 1);
+  }
+  // No signal at all cannot be told from one below the spread of the noise's own power.
+  const auto empty = recover(plain, Vector<double>(random.normal(100, 1)));
+  CHECK(empty.mse > 1e-2 / plain.squaredNorm() * 100);
+}
+
 TEST_CASE("A dense signal gets the linear MMSE answer") {
   const auto [rows, cols] = GENERATE(table<Index, Index>({{400, 200}, {200, 400}}));
   const auto [a, x, y, noise] = sparse_problem(rows, cols, 1, 1e-2);

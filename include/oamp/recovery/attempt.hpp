@@ -26,6 +26,11 @@ struct Answer {
   [[nodiscard]] bool recovered() const {
     return report.mse * static_cast<double>(input.size()) < 0.03 * energy<S>(posterior.mean);
   }
+
+  /// Whether the estimate is smaller than its own error.
+  [[nodiscard]] bool found_nothing() const {
+    return report.mse * static_cast<double>(input.size()) >= energy<S>(posterior.mean);
+  }
 };
 
 /// Whether a run went wrong. A low iteration limit or a zero tolerance is the caller's own choice.
@@ -122,9 +127,22 @@ class Attempt {
         answer.report.status = Status::unreliable;
       }
       describe(denoiser, unscaled(result.estimate.col(k)), solved, answer);
+      if (learning_.prior && solved && answer.found_nothing()) doubt_emptiness(answer);
       answers.push_back(restored(std::move(answer)));
     }
     return answers;
+  }
+
+  /// A learned prior can shrink to nothing, and then claims no error at all. But r hides any signal
+  /// within the chance spread of its own power; and coherent columns can hide a strong one.
+  void doubt_emptiness(Answer<S>& answer) const {
+    const double hidden = answer.report.input_variance * std::sqrt(ratio(2, axes<S> * size_));
+    if (hidden > answer.report.mse) {
+      answer.posterior.variance.array() += static_cast<Real>(hidden - answer.report.mse);
+      answer.report.mse = hidden;
+    }
+    if (diagnosis_.doubtful)
+      answer.report.status = std::max(answer.report.status, Status::unreliable);
   }
 
   [[nodiscard]] EntryNoise noise_of(const Report& report) const {

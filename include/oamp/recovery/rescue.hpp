@@ -114,7 +114,7 @@ class Rescue {
   }
 
   /// Pools the chains, unless the second is stuck somewhere far less likely.
-  static Answer<S> combine(std::vector<Chain>& chains) {
+  Answer<S> combine(std::vector<Chain>& chains) const {
     const bool pooled = chains[1].log_evidence > chains[0].log_evidence - 5;
     const Posterior<Wide>& first = chains[0].posterior;
     const Posterior<Wide>& second = chains[pooled ? 1 : 0].posterior;
@@ -124,12 +124,17 @@ class Rescue {
     const Vector<double> probability = (first.nonzero_probability + second.nonzero_probability) / 2;
 
     // A posterior mean square is no guide to the error if it comes from rare, distant supports.
-    double farthest = 0;
+    std::size_t draws = 0;
+    std::size_t distant = 0;
     for (std::size_t c = 0; c < (pooled ? 2U : 1U); ++c) {
-      for (const Vector<Wide>& draw : chains[c].draws)
-        farthest = std::max(farthest, (draw - mean).squaredNorm());
+      draws += chains[c].draws.size();
+      for (const Vector<Wide>& draw : chains[c].draws) {
+        distant += (draw - mean).squaredNorm() < 8 * variance.sum() ? 0U : 1U;
+      }
     }
-    const bool steady = farthest < 8 * variance.sum();
+    // Only with many more rows than columns does a chain see every support that matters. Otherwise
+    // one distant draw hints at others that it never reached.
+    const bool steady = distant <= (system_.rows() >= 2 * system_.cols() ? draws / 100 : 0);
 
     const Chain& best = chains[0];
     const Vector<S> x = mean.template cast<S>();

@@ -116,7 +116,8 @@ class Strategy {
     for (const SignalLaw::Component& component : learned.components()) {
       if (component.variance > 0.1 * learned.power()) sparsity += component.weight;
     }
-    sparsity = std::clamp(sparsity, 0.05, 0.9);
+    // A stalled run takes about twice as many entries for non-zero as there are.
+    sparsity = std::clamp(sparsity / 2, 0.05, 0.9);
     const double active = learned.power() / sparsity;
     constexpr int clusters = 2 * axes<S>;
     std::vector<SignalLaw::Component> components{{1 - sparsity, 0, 0}};
@@ -124,7 +125,7 @@ class Strategy {
       const std::complex<double> direction =
           is_complex<S> ? std::polar(1.0, 0.4 + k * std::numbers::pi / 2) : 1.0 - 2 * k;
       components.push_back(
-          {sparsity / clusters, direction * std::sqrt(0.8 * active), 0.2 * active});
+          {sparsity / clusters, direction * std::sqrt(0.9 * active), 0.1 * active});
     }
     return GaussianMixture(SignalLaw(components));
   }
@@ -142,7 +143,14 @@ class Strategy {
   static void try_other_priors(const Attempt<S, GaussianMixture>& attempt, ConstVectorRef<S> y,
                                double first_noise, Answer<S>& answer) {
     if (!answer.recovered()) {
-      keep_better(answer, attempt.solve(y, {{clustered(*answer.model.law), first_noise}}).front());
+      Answer<S> other = attempt.solve(y, {{clustered(*answer.model.law), first_noise}}).front();
+      // A cluster fitted to a handful of entries only repeats their noise, and claims no error.
+      const auto handful = [&](const SignalLaw::Component& component) {
+        const double members = component.weight * static_cast<double>(other.input.size());
+        return component.mean != 0.0 && members > 0.5 && members < 10;
+      };
+      const auto& components = other.model.law->components();
+      if (std::none_of(components.begin(), components.end(), handful)) keep_better(answer, std::move(other));
     }
     if (const auto gaussian = attempt.gaussian_instead(answer)) {
       Answer<S> plain = attempt.solve(y, {{*gaussian, answer.report.noise_variance}}).front();
