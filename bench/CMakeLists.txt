@@ -1,8 +1,10 @@
 find_package(benchmark QUIET)
 oamp_require(BENCHMARKS benchmark)
 
-add_executable(oamp-robustness robustness/main.cpp)
-target_link_libraries(oamp-robustness PRIVATE oamp_precompiled)
+foreach(name robustness sweep)
+  add_executable(oamp-${name} ${name}/main.cpp)
+  target_link_libraries(oamp-${name} PRIVATE oamp_precompiled)
+endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(oamp-bench ${sources})
