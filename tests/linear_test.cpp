@@ -3,6 +3,8 @@
 
 #include <oamp/linear/complexify.hpp>
 #include <oamp/operators/callables.hpp>
+#include <oamp/simulate/signals.hpp>
+#include <oamp/solvers/linear_stage.hpp>
 #include <oamp/solvers/oamp.hpp>
 
 #include "support/catch.hpp"
@@ -108,6 +110,35 @@ TEST_CASE("A pair of callables is prepared like its matrix, unless its adjoint i
   const auto doubled = [&](const Vector<double>& y) -> Vector<double> { return 1.1 * adjoint(y); };
   CHECK_THROWS_WITH(prepare(make_operator(20, 50, forward, doubled)),
                     ContainsSubstring("not the adjoint"));
+}
+
+TEMPLATE_TEST_CASE("A very tall matrix gives the least-squares answer at any condition", "", float,
+                   Complex) {
+  using S = TestType;
+  const double condition = GENERATE(3.0, 20.0, std::same_as<S, float> ? 300.0 : 1e5);
+  Random random(1);
+  const Matrix<S> a = geometric_matrix<S>(condition, 150, 20, random) * RealOf<S>(1e5);
+  const Vector<S> x = random.normal<S>(20, 1);
+  const Vector<S> y = measure(a, x, 0, random);
+  const Eigen::Matrix<S, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> by_rows = a;
+  for (const System<S>& system : {prepare(a), prepare(by_rows)}) {
+    detail::LinearStage<S> stage(system);
+    stage.load(y, 1, false);
+    const double gain = stage.solve(0, {}).filter.gain;
+    Vector<S> found(20);
+    stage.back_project(found);
+    CHECK(relative_error(found / RealOf<S>(gain), x) <
+          20 * condition * std::max(detail::epsilon<S>, condition * detail::epsilon<double>));
+
+    // At a shift of zero, all the energy that x cannot explain counts as noise.
+    const Vector<S> noise = random.normal<S>(150, 1);
+    stage.load(noise, 1, false);
+    const auto solve = stage.solve(0, {});
+    const double unexplained = 130 * stage.inferred_noise(solve, 0);
+    stage.back_project(found);
+    const Vector<S> residual = noise - a.lazyProduct(found) / RealOf<S>(gain);
+    CHECK_THAT(unexplained, WithinRel(double(residual.squaredNorm()), 1e-3));
+  }
 }
 
 /// Keeps the first half of x.

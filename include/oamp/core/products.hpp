@@ -26,6 +26,29 @@ inline int product_workers([[maybe_unused]] Index work) {
 #endif
 }
 
+/// While it lives, Eigen starts no threads of its own, as it would for products too small for them.
+class NoEigenThreads {
+#ifdef _OPENMP
+ public:
+  NoEigenThreads() { omp_set_num_threads(1); }
+  NoEigenThreads(const NoEigenThreads&) = delete;
+  NoEigenThreads& operator=(const NoEigenThreads&) = delete;
+  ~NoEigenThreads() { omp_set_num_threads(threads_); }
+
+ private:
+  int threads_ = omp_get_max_threads();
+#endif
+};
+
+/// out += sign left right.
+template <Number S, Dense Left, Dense Right>
+void add_matrix_product(MatrixRef<S> out, S sign, const Left& left, const Right& right) {
+#ifndef EIGEN_USE_BLAS
+  [[maybe_unused]] const NoEigenThreads alone;
+#endif
+  out.noalias() += sign * left * right;
+}
+
 template <Number S, Dense Left, Dense Right>
 void update_with_product(MatrixRef<S> out, Update update, const Left& left, const Right& right) {
   if (update == Update::assign) out.setZero();
@@ -35,7 +58,7 @@ void update_with_product(MatrixRef<S> out, Update update, const Left& left, cons
   if (out.cols() <= few_columns) {
     for (Index j = 0; j < out.cols(); ++j) out.col(j).noalias() += sign * left * right.col(j);
   } else {
-    out.noalias() += sign * left * right;
+    add_matrix_product<S>(out, sign, left, right);
   }
 }
 
@@ -45,7 +68,8 @@ void multiply(MatrixRef<S> out, Update update, Form form, ConstMatrixRef<S> a,
               ConstMatrixRef<S> b) {
   if (out.size() == 0) return;
   const bool flipped = form == Form::adjoint || form == Form::transpose;
-  const int workers = product_workers(out.size() * b.rows());
+  // Reading an entry of `a` takes as long as about four multiplications.
+  const int workers = product_workers(out.rows() * b.rows() * std::max<Index>(out.cols(), 4));
   const bool by_rows = out.rows() >= out.cols();
   const Index extent = by_rows ? out.rows() : out.cols();
   for_each_block(extent, (extent + workers - 1) / workers, workers, [&](Block part) {
@@ -85,7 +109,7 @@ void update_trapezoid(MatrixRef<S> out, S sign, ConstMatrixRef<S> a, ConstMatrix
   MatrixRef<S> target = out.block(top, begin, last - top, width);
   const Eigen::Ref<const Matrix<S>> left = a.middleRows(top, last - top);
   const Eigen::Ref<const Matrix<S>> right = b.middleRows(begin, width);
-  target.noalias() += sign * left * right.adjoint();
+  add_matrix_product<S>(target, sign, left, right.adjoint());
 }
 
 /// The first column of part `part`, when a lower triangle is cut into `parts` of equal area.

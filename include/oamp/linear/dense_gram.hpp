@@ -3,66 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <utility>
 
+#include <oamp/linear/gram_reduction.hpp>
 #include <oamp/linear/gram_solver.hpp>
-#include <oamp/linear/reflectors.hpp>
-#include <oamp/linear/tridiagonal_eigen.hpp>
-#include <oamp/linear/tridiagonal_reduction.hpp>
-#include <oamp/operators/dense_storage.hpp>
+#include <oamp/linear/tall_reduction.hpp>
 
 namespace oamp::detail {
-
-/// A A^H = Q T Q^H, formed and reduced in the precision of `Work`. A shifted solve with T costs
-/// O(M) for any shift, and T's eigenvalues need no eigenvectors.
-template <Number Work>
-class GramReduction {
- public:
-  template <Number S>
-  static std::shared_ptr<const GramReduction> of(const DenseStorage<S>& a) {
-    const double unit = a.unit();
-    Matrix<Work> gram = allocate<Work>(a.rows(), a.rows());
-    gram.setZero();
-    constexpr Index panel = 256;
-    Matrix<Work> columns = allocate<Work>(a.rows(), std::min(panel, a.cols()));
-    for (Index first = 0; first < a.cols(); first += panel) {
-      const MatrixRef<Work> part = columns.leftCols(std::min(panel, a.cols() - first));
-      a.template copy_columns<Work>(first, 1 / unit, part);
-      update_lower<Work>(gram, 1, part, part);
-    }
-    return std::make_shared<const GramReduction>(TridiagonalReduction<Work>(std::move(gram)),
-                                                 square(unit));
-  }
-
-  GramReduction(TridiagonalReduction<Work>&& reduction, double unit)
-      : q_(reduction.take_q()), t_(reduction.take_t()) {
-    t_.diagonal *= unit;
-    t_.beside *= unit;
-    eigenvalues_ = eigenvalues_of<RealOf<Work>>(t_);
-  }
-
-  [[nodiscard]] const Reflectors<Work>& q() const { return q_; }
-  [[nodiscard]] const Tridiagonal& t() const { return t_; }
-  [[nodiscard]] const Vector<double>& eigenvalues() const { return eigenvalues_; }
-  [[nodiscard]] double smallest() const { return eigenvalues_(0); }
-  [[nodiscard]] double largest() const { return eigenvalues_(eigenvalues_.size() - 1); }
-
-  /// Those of T, computed at the first call.
-  [[nodiscard]] const Matrix<double>& eigenvectors() const {
-    const std::lock_guard lock(eigenvectors_mutex_);
-    if (eigenvectors_.size() == 0) eigenvectors_ = eigenvectors_of(t_);
-    return eigenvectors_;
-  }
-
- private:
-  Reflectors<Work> q_;
-  Tridiagonal t_;
-  Vector<double> eigenvalues_;
-  mutable std::mutex eigenvectors_mutex_;
-  mutable Matrix<double> eigenvectors_;
-};
 
 /// The Gram solver of a dense matrix.
 template <Number S, Number Work>
@@ -70,12 +17,12 @@ class DenseGram final : public GramSolver<S> {
   using Wide = WithPrecision<S, double>;
 
  public:
-  /// `tall_q` is the Q of A = Q R, if the working matrix is R. `pre_rotated` says that the
+  /// `tall` leads to the rows of the working matrix, if A is tall. `pre_rotated` says that the
   /// working operator is Q^H A already. `rows` and `cols` are those of the user's matrix.
   DenseGram(std::shared_ptr<const GramReduction<Work>> reduction,
-            std::shared_ptr<const Reflectors<S>> tall_q, bool pre_rotated, Index rows, Index cols)
+            std::shared_ptr<const TallReduction<S>> tall, bool pre_rotated, Index rows, Index cols)
       : reduction_(std::move(reduction)),
-        tall_q_(std::move(tall_q)),
+        tall_(std::move(tall)),
         pre_rotated_(pre_rotated),
         spectrum_(
             std::make_shared<const Spectrum>(resolved_eigenvalues(), rows, cols, field_of<S>)) {
@@ -105,13 +52,8 @@ class DenseGram final : public GramSolver<S> {
   }
 
   void compress(ConstMatrixRef<S> y, MatrixRef<S> out, VectorRef<double> outside) override {
-    if (tall_q_) {
-      tall_ = y;
-      tall_q_->apply(Form::adjoint, tall_, tall_scratch_);
-      out = tall_.topRows(size());
-      for (Index k = 0; k < y.cols(); ++k) {
-        outside(k) = energy<S>(tall_.col(k).tail(y.rows() - size()));
-      }
+    if (tall_) {
+      tall_->compress(y, out, outside, tall_scratch_);
     } else {
       out = y;
       outside.setZero();
@@ -186,7 +128,7 @@ class DenseGram final : public GramSolver<S> {
   }
 
   std::shared_ptr<const GramReduction<Work>> reduction_;
-  std::shared_ptr<const Reflectors<S>> tall_q_;
+  std::shared_ptr<const TallReduction<S>> tall_;
   bool pre_rotated_;
   std::shared_ptr<const Spectrum> spectrum_;
   double least_shift_ = 0;
@@ -197,8 +139,7 @@ class DenseGram final : public GramSolver<S> {
   Matrix<Work> work_;
   Matrix<Work> work_scratch_;
   Vector<double> units_ = Vector<double>(1);
-  Matrix<S> tall_;
-  Matrix<S> tall_scratch_;
+  typename TallReduction<S>::Scratch tall_scratch_;
 };
 
 }  // namespace oamp::detail

@@ -9,8 +9,7 @@
 
 namespace oamp::detail {
 
-/// Builds the `Factorisation` of a dense matrix. A tall matrix is first replaced by the R of its
-/// QR factorisation, which is exact and leaves a square one.
+/// Builds the `Factorisation` of a dense matrix. A tall matrix is first made square.
 template <Number S>
 class DenseFactoriser {
   using Single = WithPrecision<S, float>;
@@ -18,7 +17,10 @@ class DenseFactoriser {
 
  public:
   DenseFactoriser(const DenseStorage<S>& a, const PrepareOptions& options)
-      : a_(a), options_(options), working_(a.rows() > a.cols() ? triangular_factor() : a) {}
+      : a_(a),
+        options_(options),
+        tall_(a.rows() > a.cols() ? std::make_shared<const TallReduction<S>>(a) : nullptr),
+        working_(tall_ ? tall_->r() : a) {}
 
   Factorisation<S> factorise() {
     // An error in the Gram matrix only perturbs the filter, never the residual that it is applied
@@ -32,15 +34,6 @@ class DenseFactoriser {
   }
 
  private:
-  DenseStorage<S> triangular_factor() {
-    const double unit = a_.unit();
-    TallFactorisation<S> qr(a_.template columns<S>(0, a_.cols(), 1 / unit));
-    tall_q_ = std::make_shared<const Reflectors<S>>(qr.take_q());
-    Matrix<S> r = qr.take_r();
-    r *= static_cast<RealOf<S>>(unit);
-    return DenseStorage<S>::own(std::move(r));
-  }
-
   Factorisation<S> mixed(const std::shared_ptr<const GramReduction<Single>>& reduction) {
     if constexpr (std::same_as<S, Single>) {
       return uniform(reduction);
@@ -53,16 +46,15 @@ class DenseFactoriser {
 
   template <Number Work>
   Factorisation<S> uniform(const std::shared_ptr<const GramReduction<Work>>& reduction) {
-    // A sweep needs contiguous columns, so a row-major matrix is copied in any case.
-    const bool rotate = options_.many_solves || working_.transposed();
-    return {rotate ? rotated<S>(reduction->q()) : dense_operator(working_),
-            gram(reduction, rotate)};
+    if (options_.many_solves) return {rotated<S>(reduction->q()), gram(reduction, true)};
+    // A sweep needs contiguous columns.
+    return {dense_operator(working_.column_major()), gram(reduction, false)};
   }
 
   template <Number Work>
   Cloned<GramSolver<S>> gram(std::shared_ptr<const GramReduction<Work>> reduction, bool rotated) {
     return Cloned<GramSolver<S>>(std::make_unique<DenseGram<S, Work>>(
-        std::move(reduction), tall_q_, rotated, a_.rows(), a_.cols()));
+        std::move(reduction), tall_, rotated, a_.rows(), a_.cols()));
   }
 
   /// Q^H A, which saves two products with Q in every iteration.
@@ -89,7 +81,7 @@ class DenseFactoriser {
 
   DenseStorage<S> a_;
   PrepareOptions options_;
-  std::shared_ptr<const Reflectors<S>> tall_q_;
+  std::shared_ptr<const TallReduction<S>> tall_;
   DenseStorage<S> working_;
 };
 

@@ -20,16 +20,29 @@ struct Tridiagonal {
   SolveEnergies solve(double shift, double gain, ConstVectorRef<S> z, VectorRef<S> u,
                       double* ratios, WithPrecision<S, double>* partial) const {
     using Wide = WithPrecision<S, double>;
+    // A pivot is a ratio of leading minors, whose recurrence needs no division. It starts afresh
+    // every few rows, before the minors can leave the range of double.
+    constexpr Index stretch = 8;
     double lost = 0;
+    double unit = 1 / (diagonal(0) + shift);
     Wide carried = 0;
-    for (Index i = 0; i < size(); ++i) {
-      const double pivot = diagonal(i) + shift - lost;
-      const double inverse = 1 / pivot;
-      lost = square(beside(i)) * inverse;
-      ratios[i] = beside(i) * inverse;
-      const Wide reduced = Wide(z(i)) - carried;
-      partial[i] = reduced * inverse;
-      carried = reduced * ratios[i];
+    for (Index first = 0; first < size(); first += stretch) {
+      double minor = 1;
+      double coupling = lost * unit;
+
+      const Index end = std::min(first + stretch, size());
+      for (Index i = first; i < end; ++i) {
+        const double last = minor;
+        minor = (diagonal(i) + shift) * unit * last - coupling;
+        coupling = square(beside(i) * unit) * last;
+        const double inverse = unit * (last / minor);
+        ratios[i] = beside(i) * inverse;
+        const Wide reduced = Wide(z(i)) - carried;
+        partial[i] = reduced * inverse;
+        carried = reduced * ratios[i];
+      }
+      lost = beside(end - 1) * ratios[end - 1];
+      if (end < size()) unit = 1 / (diagonal(end) + shift);
     }
     SolveEnergies energies;
     Wide below = 0;

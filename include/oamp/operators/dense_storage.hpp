@@ -94,6 +94,18 @@ class DenseStorage {
     return copy;
   }
 
+  /// A^T, on the same memory.
+  [[nodiscard]] DenseStorage transpose() const {
+    DenseStorage other = *this;
+    other.transposed_ = !transposed_;
+    return other;
+  }
+
+  /// Itself, or a copy if it is row-major.
+  [[nodiscard]] DenseStorage column_major() const {
+    return transposed_ ? own(columns<S>(0, cols(), 1)) : *this;
+  }
+
  private:
   View stored_;
   bool transposed_;

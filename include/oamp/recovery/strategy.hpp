@@ -150,7 +150,8 @@ class Strategy {
         return component.mean != 0.0 && members > 0.5 && members < 10;
       };
       const auto& components = other.model.law->components();
-      if (std::none_of(components.begin(), components.end(), handful)) keep_better(answer, std::move(other));
+      if (std::none_of(components.begin(), components.end(), handful))
+        keep_better(answer, std::move(other));
     }
     if (const auto gaussian = attempt.gaussian_instead(answer)) {
       Answer<S> plain = attempt.solve(y, {{*gaussian, answer.report.noise_variance}}).front();
