@@ -110,7 +110,7 @@ double value_after(const std::string& table, const std::string& start) {
 TEST_CASE("oamp-figures writes simulation beside prediction, even without gnuplot", "[tools]") {
   const oamp::test::Scratch scratch;
   const ProcessResult result = launch({"env", "PATH=", figures, "--output", scratch.path("new")},
-                                      "--quick --trials 4 1 2 7");
+                                      "--quick --trials 4 1 2 7 spectral");
   CHECK(result.status == 0);
   CHECK_THAT(result.errors, ContainsSubstring("gnuplot is not installed"));
   CHECK_THAT(value_after(scratch.read("new/fig1.csv"), "\"DCT, (5a)\",0,"), WithinAbs(0.53, 0.05));
@@ -119,6 +119,11 @@ TEST_CASE("oamp-figures writes simulation beside prediction, even without gnuplo
              WithinRel(value_after(bpsk, "OAMP-MF: predicted,20,"), 0.1));
   const std::string soft = scratch.read("new/fig7.csv");
   CHECK_THAT(10 * std::log10(value_after(soft, "C = 2: predicted,50,")), WithinAbs(-15.5, 0.1));
+  const std::string start = scratch.read("new/spectral.csv");
+  CHECK_THAT(value_after(start, "Mondelli-Montanari: mean,6,"),
+             WithinAbs(value_after(start, "Mondelli-Montanari: predicted,6,"), 0.08));
+  CHECK_THAT(value_after(scratch.read("new/spectral-gamp.csv"), "state evolution: predicted,1,"),
+             WithinAbs(0.3783, 1e-4));
 }
 
 TEST_CASE("oamp-figures refuses bad flags before it starts", "[tools]") {

@@ -1,6 +1,7 @@
 // oamp-figures: reproduces the figures of the papers, as CSV and SVG.
 #include "figures/figures.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "cli/run_tool.hpp"
@@ -10,12 +11,19 @@ int main(int argc, char** argv) {
   using namespace oamp::tools;
   using namespace oamp::tools::figures;
   const std::map<std::string, Chart (*)(const Effort&)> makers{
-      {"1", amp_prediction_error},      {"2", iid_convergence},
-      {"3", geometric_convergence},     {"4", condition_sweep},
-      {"5", phase_transitions},         {"6", partial_orthogonal_convergence},
-      {"7", soft_threshold_convergence}};
+      {"1", amp_prediction_error},
+      {"2", iid_convergence},
+      {"3", geometric_convergence},
+      {"4", condition_sweep},
+      {"5", phase_transitions},
+      {"6", partial_orthogonal_convergence},
+      {"7", soft_threshold_convergence},
+      {"spectral", spectral_overlap},
+      {"spectral-gamp", spectral_corrections}};
 
-  CLI::App app("Reproduces the figures of Ma and Ping's \"Orthogonal AMP\".", "oamp-figures");
+  CLI::App app(
+      "Reproduces the figures of Ma and Ping's \"Orthogonal AMP\", and shows the spectral start.",
+      "oamp-figures");
   Effort effort;
   std::string output;
   std::vector<std::string> wanted;
@@ -29,6 +37,11 @@ int main(int argc, char** argv) {
     if (wanted.empty()) {
       for (const auto& figure : makers) wanted.push_back(figure.first);
     }
+    // The second paper's figure has two parts.
+    const auto is_wanted = [&](const char* name) {
+      return std::count(wanted.begin(), wanted.end(), name) > 0;
+    };
+    if (is_wanted("spectral") && !is_wanted("spectral-gamp")) wanted.emplace_back("spectral-gamp");
     std::filesystem::create_directories(output);
     std::size_t started = 0;
     for (const std::string& name : wanted) {

@@ -28,5 +28,7 @@ Chart condition_sweep(const Effort& effort);                 ///< Figure 4
 Chart phase_transitions(const Effort& effort);               ///< Figure 5
 Chart partial_orthogonal_convergence(const Effort& effort);  ///< Figure 6
 Chart soft_threshold_convergence(const Effort& effort);      ///< Figure 7
+Chart spectral_overlap(const Effort& effort);      ///< The second paper's start, against M/N
+Chart spectral_corrections(const Effort& effort);  ///< GAMP without each of its corrections
 
 }  // namespace oamp::tools::figures
