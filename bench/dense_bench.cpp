@@ -109,7 +109,8 @@ const bool registered = [] {
                          benchmark::RegisterBenchmark("headline/dense_batch", prepared, batch),
                          benchmark::RegisterBenchmark("headline/amp_dense", amp),
                          benchmark::RegisterBenchmark("headline/se", evolution)}) {
-    workload->UseRealTime()->Unit(benchmark::kMillisecond);
+    // Long enough that the first touch of fresh memory, which the baseline's median drops, is past.
+    workload->MinTime(2)->UseRealTime()->Unit(benchmark::kMillisecond);
   }
   return true;
 }();

@@ -33,6 +33,7 @@ void solve(benchmark::State& state, Index cols) {
 template <class Transform>
 void add(const char* name, Index cols) {
   benchmark::RegisterBenchmark(name, solve<Transform>, cols)
+      ->MinTime(1)
       ->UseRealTime()
       ->Unit(benchmark::kMicrosecond);
 }
