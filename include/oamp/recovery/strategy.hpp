@@ -144,13 +144,14 @@ class Strategy {
                                double first_noise, Answer<S>& answer) {
     if (!answer.recovered()) {
       Answer<S> other = attempt.solve(y, {{clustered(*answer.model.law), first_noise}}).front();
-      // A cluster fitted to a handful of entries only repeats their noise, and claims no error.
+      // A cluster fitted to a handful of entries, or to a stalled run, only repeats their noise,
+      // and claims too little error.
       const auto handful = [&](const SignalLaw::Component& component) {
         const double members = component.weight * static_cast<double>(other.input.size());
         return component.mean != 0.0 && members > 0.5 && members < 10;
       };
       const auto& components = other.model.law->components();
-      if (std::none_of(components.begin(), components.end(), handful))
+      if (other.recovered() && std::none_of(components.begin(), components.end(), handful))
         keep_better(answer, std::move(other));
     }
     if (const auto gaussian = attempt.gaussian_instead(answer)) {
