@@ -19,6 +19,7 @@ TEMPLATE Posterior<NUMBER> GaussianMixture::posterior_of<NUMBER>(ConstVectorRef<
 TEMPLATE double GaussianMixture::learn_from<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise);
 TEMPLATE Vector<NUMBER> GaussianMixture::sample_from<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise, Random&) const;
 TEMPLATE const detail::Diagnosis<NUMBER>& detail::diagnosis_of<NUMBER>(const System<NUMBER>&);
+TEMPLATE std::optional<detail::StartingMessage<NUMBER>> detail::memory_start<NUMBER>(const System<NUMBER>&, ConstVectorRef<NUMBER>, double, detail::SignalStage<NUMBER>::Denoise);
 TEMPLATE class detail::Strategy<NUMBER>;
 TEMPLATE Result<Vector<NUMBER>> detail::search_phase<NUMBER>(Operator<NUMBER>, FunctionRef<System<NUMBER>()>, ConstMatrixRef<double>, const PhaseOptions&);
 

@@ -12,6 +12,7 @@
 #include <oamp/operators/compose.hpp>
 #include <oamp/operators/diagonal.hpp>
 #include <oamp/operators/partial_transform.hpp>
+#include <oamp/recover.hpp>
 #include <oamp/simulate/ensembles.hpp>
 #include <oamp/simulate/signals.hpp>
 #include <oamp/simulate/sparse_ensemble.hpp>
@@ -126,6 +127,33 @@ TEST_CASE("Inexact solves follow the state evolution of the true spectrum") {
     if (t > 2 && t < 15) continue;  // single trials scatter in the steep part
     CHECK_THAT(decibels(mean_squared_error(solver.estimate(), x)),
                WithinAbs(decibels(evolution.progress().mse), 0.5));
+  }
+}
+
+TEMPLATE_TEST_CASE("Memory AMP starts OAMP near its fixed point, in any units", "", double,
+                   std::complex<float>) {
+  using S = TestType;
+  Random random(1);
+  const BernoulliGaussian sparse{0.15};
+  const Matrix<S> a = geometric_matrix<S>(4, 500, 1000, random) * RealOf<S>(1e6);
+  const Vector<S> x = draw_signal<S>(sparse.law(), 1000, random);
+  const double noise = 1e12 * noise_variance_at(40, 500, 1000);
+  const Vector<S> y = measure(a, x, noise, random);
+  const auto exact = recover(prepare(a), y, sparse, {.noise_variance = noise});
+  const auto system = prepare(a, {.route = Route::matrix_free});
+  const auto started = recover(system, y, sparse, {.noise_variance = noise});
+  CHECK(started.status == Status::converged);
+  CHECK(mean_squared_error(started.estimate, exact.estimate) < 0.01 * exact.mse);
+  // From zero, one step would leave a thousand times the final error.
+  const auto first =
+      recover(system, y, sparse,
+              {.noise_variance = noise, .max_iterations = 1, .stated = StatedModel::fixed});
+  CHECK(mean_squared_error(first.estimate, x) < 2 * exact.mse);
+  // A wrong noise variance misleads the start, but not the answer.
+  for (const double factor : {1e-3, 1e3}) {
+    const auto misled = recover(system, y, sparse, {.noise_variance = factor * noise});
+    CHECK(misled.contradicted);
+    CHECK(mean_squared_error(misled.estimate, x) < 2 * exact.mse);
   }
 }
 

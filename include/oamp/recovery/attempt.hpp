@@ -10,6 +10,7 @@
 #include <oamp/denoisers/grouped.hpp>
 #include <oamp/recovery/diagnosis.hpp>
 #include <oamp/recovery/recovery.hpp>
+#include <oamp/solvers/memory_start.hpp>
 #include <oamp/solvers/oamp.hpp>
 
 namespace oamp::detail {
@@ -108,6 +109,17 @@ class Attempt {
   std::vector<Answer<S>> run_damped(ConstMatrixRef<S> y, const std::vector<Start<D>>& starts,
                                     double damping) const {
     Solver solver = started(y, starts, damping, learning_);
+    if constexpr (PosteriorMean<D> && Separable<D>) {
+      if (damping == 1 && y.cols() == 1 && !learning_.prior && !learning_.noise) {
+        const auto start =
+            memory_start<S>(system_, y.col(0), starts.front().noise_variance,
+                            [&](Index /*column*/, ConstVectorRef<S> r, double variance,
+                                VectorRef<S> out, Index offset) {
+                              return denoise_block<S>(solver.denoiser(), r, variance, out, offset);
+                            });
+        if (start) solver.set_message(0, start->values, start->variance);
+      }
+    }
     // A learned prior goes on drifting between mixtures that fit equally well.
     const double tolerance = (learning_.prior ? 10 : 1) * options_.tolerance;
     const Result<Matrix<S>> result =

@@ -78,6 +78,16 @@ class Oamp : public detail::SolverBase<S> {
     denoiser(column) = std::move(replacement);
   }
 
+  /// After `reset`, starts one right-hand side from a divergence-free s with this error variance.
+  void set_message(Index column, ConstVectorRef<S> message, double variance) {
+    detail::require_size("the length of message", message.size(), linear_.cols());
+    detail::require_finite<S>("message", message);
+    this->signal().message().col(column) = message;
+    state(column).first_variance = state(column).propagated;
+    state(column).propagated = detail::require_non_negative("variance", variance);
+    residual_is_stale_ = true;
+  }
+
   /// Changes the noise variance that the next steps assume.
   void set_noise_variance(Index column, double variance) {
     state(column).noise_variance = detail::require_non_negative("noise_variance", variance);
