@@ -55,15 +55,19 @@ int iid_successes(int trials, double oversampling, Index cols = 256) {
   });
 }
 
+int diffraction_successes(int trials) {
+  return successes(trials, [](Random& random) {
+    return CodedDiffraction<>::random({.height = 16, .width = 16}, 4, random.bits());
+  });
+}
+
 TEST_CASE("retrieve_phase succeeds with its defaults, at any scale") {
   for (const double oversampling : {2.5, 3.0, 4.0}) {
     CAPTURE(oversampling);
     CHECK(iid_successes<Complex>(20, oversampling) >= 19);
   }
   CHECK(iid_successes<double>(20, 1.7) >= 19);
-  CHECK(successes(20, [](Random& random) {
-          return CodedDiffraction<>::random({.height = 256, .width = 1}, 4, random.bits());
-        }) >= 19);
+  CHECK(diffraction_successes(20) >= 19);
 }
 
 TEST_CASE("Below the threshold, retrieve_phase says that it failed") {
@@ -168,8 +172,14 @@ TEST_CASE("Signs alone give a sparse signal far better than their linear estimat
   }
 }
 
-TEST_CASE("Table: complex M/N = 2.2 at N = 1000", "[.][phase-tables]") {
-  WARN(iid_successes<Complex>(20, 2.2, 1000) << " of 20 trials succeed");
+TEST_CASE("Table: successes in 20 trials", "[.][phase-tables]") {
+  for (const double oversampling : {2.5, 3.0, 4.0}) {
+    WARN("complex, N = 256, M/N = " << oversampling << ": "
+                                    << iid_successes<Complex>(20, oversampling));
+  }
+  WARN("complex, N = 1000, M/N = 2.2: " << iid_successes<Complex>(20, 2.2, 1000));
+  WARN("real, N = 256, M/N = 1.7: " << iid_successes<double>(20, 1.7));
+  WARN("four masks, N = 256: " << diffraction_successes(20));
 }
 
 }  // namespace phase_test

@@ -13,6 +13,7 @@ namespace oamp {
 struct SignOptions {
   /// E|x|^2. Signs do not show it, so it only sets the units of the result.
   double signal_power = 1;
+  /// See `RunOptions`.
   int max_iterations = 1000;
   double tolerance = RunOptions{}.tolerance;
 };

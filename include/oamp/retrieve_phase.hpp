@@ -21,9 +21,9 @@ struct PhaseOptions {
   double noise_variance = 0;
   /// Stops once the MSE is below this share of E|x|^2. Zero goes on to rounding level.
   double target_nmse = 1e-10;
-  int max_attempts = 5;
+  int max_attempts = 5;       ///< Starts that are tried while the magnitudes do not fit.
   int max_iterations = 2000;  ///< Of each attempt.
-  std::uint64_t seed = 0;
+  std::uint64_t seed = 0;     ///< Of the spectral starts.
 };
 
 namespace detail {

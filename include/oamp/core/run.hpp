@@ -35,7 +35,7 @@ concept BatchIteration = Iteration<I> && requires(I& iteration, double tolerance
 
 /// When `run` stops.
 struct RunOptions {
-  int max_iterations = 300;
+  int max_iterations = 300;  ///< Counted from where the iteration stands.
   /// Converged once `Progress::change` is below this. Zero runs every iteration.
   double tolerance = 1e-5;
 };

@@ -66,6 +66,7 @@ class DivergenceFree {
   explicit DivergenceFree(D denoiser, Scale scale = {})
       : denoiser_(std::move(denoiser)), scale_(scale) {}
 
+  /// The wrapped denoiser, whose output is the estimate.
   [[nodiscard]] const D& inner() const { return denoiser_; }
   [[nodiscard]] D& inner() { return denoiser_; }
 

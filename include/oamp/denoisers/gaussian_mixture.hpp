@@ -15,9 +15,9 @@ namespace oamp {
 /// What a prior and r say about each entry of x.
 template <Number S>
 struct Posterior {
-  Vector<S> mean;
-  Vector<RealOf<S>> variance;
-  Vector<RealOf<S>> nonzero_probability;
+  Vector<S> mean;                         ///< E[x | r]
+  Vector<RealOf<S>> variance;             ///< var[x | r]
+  Vector<RealOf<S>> nonzero_probability;  ///< P(x is not zero | r)
 };
 
 /// The noise in r: one variance, or `variance / scales[j]^2` for entry j.
@@ -29,6 +29,7 @@ struct EntryNoise {
   EntryNoise(double common, const double* entry_scales = nullptr)
       : variance(detail::require_positive("variance", common)), scales(entry_scales) {}
 
+  /// The variance of entry j.
   [[nodiscard]] double at(Index j) const {
     return scales == nullptr ? variance : variance / detail::square(scales[j]);
   }
@@ -42,6 +43,7 @@ class GaussianMixture {
   static constexpr bool separable = true;
   static constexpr bool complex_signals = true;
 
+  /// The law may have up to 4096 components.
   explicit GaussianMixture(const SignalLaw& law) : components_(law.components()) {
     constexpr Index most = detail::MixturePosterior<Field::real, double>::most_components;
     if (static_cast<Index>(components_.size()) > most) {
@@ -62,6 +64,7 @@ class GaussianMixture {
                                       {weight, 0, 100 * least}}));
   }
 
+  /// The prior as it stands, after any learning.
   [[nodiscard]] SignalLaw law() const { return SignalLaw(components_); }
   [[nodiscard]] const std::vector<Component>& components() const { return components_; }
 

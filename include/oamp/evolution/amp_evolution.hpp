@@ -12,6 +12,7 @@ namespace oamp {
 template <Integrable D>
 class AmpEvolution : public detail::EvolutionBase {
  public:
+  /// Takes the denoiser that the solver would. Call `reset` before the first step.
   AmpEvolution(Spectrum spectrum, D denoiser)
       : EvolutionBase(std::move(spectrum), detail::prior_of(denoiser).mean),
         denoiser_(std::move(denoiser)) {}

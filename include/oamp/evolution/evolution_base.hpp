@@ -15,7 +15,7 @@ namespace oamp {
 
 /// What state evolution needs to know besides the law of x.
 struct EvolutionOptions {
-  double noise_variance = 0;
+  double noise_variance = 0;  ///< E|n|^2 of one measurement.
   /// Real or complex signals. By default the spectrum's, or complex if the law's means are.
   std::optional<Field> field = std::nullopt;
 };

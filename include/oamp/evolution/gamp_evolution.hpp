@@ -14,6 +14,7 @@ template <IntegrableChannel C, Integrable D>
 requires PosteriorMean<D>
 class GampEvolution : public detail::EvolutionBase {
  public:
+  /// Takes the policies that the solver would, and starts from the prior mean.
   GampEvolution(Spectrum spectrum, C channel, D denoiser)
       : EvolutionBase(std::move(spectrum), denoiser.law().mean()),
         channel_(std::move(channel)),

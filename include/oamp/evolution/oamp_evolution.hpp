@@ -19,6 +19,7 @@ class OampEvolution : public detail::EvolutionBase {
   using Message = detail::AsDivergenceFree<D>;
 
  public:
+  /// Takes the policies that the solver would. Call `reset` before the first step.
   OampEvolution(Spectrum spectrum, E estimator, D denoiser)
       : EvolutionBase(std::move(spectrum), detail::prior_of(Message(denoiser).inner()).mean),
         estimator_(std::move(estimator)),

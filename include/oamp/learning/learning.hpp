@@ -37,6 +37,7 @@ class Learning : public Solver {
   using S = typename Solver::Scalar;
 
  public:
+  /// Takes over the solver, which is then reset and run as usual.
   explicit Learning(Solver solver, const LearningOptions& options = {})
       : Solver(std::move(solver)), options_(options) {}
 

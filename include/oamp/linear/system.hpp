@@ -25,6 +25,7 @@ struct PrepareOptions {
   bool many_solves = true;
   /// Let large matrices be read in single precision wherever the rounding is far below the noise.
   bool mixed_precision = true;
+  /// Whether to factorise.
   Route route = Route::automatic;
   /// How many right-hand sides will be solved in all, or 0 if that is not known. For very few,
   /// `Route::automatic` may skip the factorisation of a large, well-conditioned matrix.

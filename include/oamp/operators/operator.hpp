@@ -123,6 +123,7 @@ class Operator {
  public:
   using Scalar = S;
 
+  /// Used by `as_operator`.
   explicit Operator(std::unique_ptr<detail::OperatorModel<S>> model) : model_(std::move(model)) {}
 
   [[nodiscard]] Index rows() const { return model_->rows(); }

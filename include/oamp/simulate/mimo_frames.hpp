@@ -36,8 +36,8 @@ struct MimoLink {
 template <std::floating_point Real>
 struct MimoFrames {
   std::vector<Matrix<std::complex<Real>>> channels{};
-  Matrix<std::complex<Real>> y{};
-  double noise_variance = 0;
+  Matrix<std::complex<Real>> y{};  ///< One column for each channel.
+  double noise_variance = 0;       ///< At each antenna.
   /// What was sent, laid out like `MimoResult::symbols` and `MimoResult::llr`.
   Matrix<std::complex<Real>> symbols{};
   Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic> bits{};
