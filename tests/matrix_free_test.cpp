@@ -221,7 +221,8 @@ TEST_CASE("A denoiser of whole groups recovers what a separable one cannot") {
   const Matrix<double> y = measure(system, x, 1e-6, random);
   const auto shrink_groups = probed([](ConstVectorRef<double> r, double variance) {
     Vector<double> out = r;
-    for (auto entries : out.reshaped(group, r.size() / group).colwise()) {
+    auto groups = out.reshaped(group, r.size() / group);
+    for (auto entries : groups.colwise()) {
       entries *= std::max(1 - 1.5 * group * variance / entries.squaredNorm(), 0.0);
     }
     return out;

@@ -40,10 +40,13 @@ struct BoundedExp {
     Packet odd = constant(term);
     Packet even = constant(term *= 2 * pairs - 1);
 #pragma GCC unroll 6
-    for (int k = 2 * pairs - 2; k > 0; k -= 2) {
+    for (int k = 2 * pairs - 2; k > 2; k -= 2) {
       odd = simd::pmadd(odd, squared, constant(term *= k));
       even = simd::pmadd(even, squared, constant(term *= k - 1));
     }
+
+    // The largest terms come last, so that their rounding is all that counts.
+    const Packet beyond_one = simd::pmadd(simd::pmadd(odd, rest, even), squared, rest);
 
     // This sum leaves the biased n in the lowest bits, from where it moves to the exponent's place.
     constexpr int mantissa = std::numeric_limits<Real>::digits - 1;
@@ -51,7 +54,7 @@ struct BoundedExp {
     using Word = std::conditional_t<single, std::uint32_t, std::uint64_t>;
     using Words [[gnu::vector_size(sizeof(Packet))]] = Word;
     const Words power = std::bit_cast<Words>(simd::padd(n, constant(bias))) << mantissa;
-    return simd::pmul(simd::pmadd(odd, rest, even), std::bit_cast<Packet>(power));
+    return simd::pmul(simd::padd(beyond_one, constant(1)), std::bit_cast<Packet>(power));
 #else
     return simd::pexp(x);
 #endif

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <oamp/core/concepts.hpp>
 #include <oamp/operators/partial_transform.hpp>
 
 namespace oamp {
