@@ -157,6 +157,29 @@ TEST_CASE("A few weak entries are not passed off as known exactly") {
   CHECK(empty.mse > 1e-2 / plain.squaredNorm() * 100);
 }
 
+TEST_CASE("An effect on a column that others can stand for is not claimed as known") {
+  const bool repeated = GENERATE(true, false);
+  for (int seed = 0; seed < 5; ++seed) {
+    auto problem = sparse_problem(300, 120, 0.1, 0, static_cast<std::uint64_t>(seed));
+    problem.a.col(0) = problem.a.col(1);
+    if (!repeated) problem.a.col(0) = (problem.a.col(1) + problem.a.col(2)) / std::sqrt(2.0);
+    problem.x.head(3) << 3, 0, 0;
+    Random random(1);
+    const auto result = recover(problem.a, measure(problem.a, problem.x, 1e-4, random));
+    const double error = mean_squared_error(result.estimate, problem.x);
+    CHECK((!result.trustworthy() || error < 10 * result.mse));
+  }
+}
+
+TEST_CASE("With far too few rows, the signal is not taken for noise") {
+  for (int seed = 0; seed < 30; ++seed) {
+    const auto problem = sparse_problem(20, 300, 0.1, 1e-3, static_cast<std::uint64_t>(seed));
+    const auto result = recover(problem.a, problem.y);
+    const double error = mean_squared_error(result.estimate, problem.x);
+    CHECK((!result.trustworthy() || error < 10 * result.mse));
+  }
+}
+
 TEST_CASE("A dense signal gets the linear MMSE answer") {
   const auto [rows, cols] = GENERATE(table<Index, Index>({{400, 200}, {200, 400}}));
   const auto [a, x, y, noise] = sparse_problem(rows, cols, 1, 1e-2);

@@ -29,6 +29,9 @@ struct GaussianFit {
   double noise_variance = 0;
   double log_evidence = -infinity;  ///< log p(y), without the constant that all models share.
   double mse = 0;                   ///< Of the linear estimate, under this model.
+  /// The largest error under any model that explains y nearly as well. Few rows cannot tell signal
+  /// from noise.
+  double plausible_mse = 0;
 };
 
 /// Linear estimates, and their tuning by maximum likelihood.
@@ -46,14 +49,19 @@ class LinearFit {
   /// `stride` and over `decades`, until the evidence is clearly past its peak.
   GaussianFit fit(Index column, double stride, double decades) {
     GaussianFit best;
+    std::vector<GaussianFit> tried;
     const double top = 1e4 * median_;
     const int steps = static_cast<int>(decades / std::log10(stride));
     for (int step = 0; step <= steps; ++step) {
-      const GaussianFit next = at(top / std::pow(stride, step), column);
+      const GaussianFit next = tried.emplace_back(at(top / std::pow(stride, step), column));
       // Where the data cannot tell noise from signal, as in a tight frame, it counts as signal.
       if (next.log_evidence > best.log_evidence - 1e-6 * static_cast<double>(stage_.rows()))
         best = next;
       if (next.log_evidence < best.log_evidence - 10) break;
+    }
+    for (const GaussianFit& other : tried) {
+      if (other.log_evidence > best.log_evidence - 4)
+        best.plausible_mse = std::max(best.plausible_mse, other.mse);
     }
     return best;
   }

@@ -28,6 +28,13 @@ struct Answer {
     return report.mse * static_cast<double>(input.size()) < 0.03 * energy<S>(posterior.mean);
   }
 
+  /// Raises the reported error to `mse`, if it is less.
+  void admit_error(double mse) {
+    if (!(mse > report.mse)) return;
+    posterior.variance.array() += static_cast<RealOf<S>>(mse - report.mse);
+    report.mse = mse;
+  }
+
   /// Whether the estimate is smaller than its own error.
   [[nodiscard]] bool found_nothing() const {
     return report.mse * static_cast<double>(input.size()) >= energy<S>(posterior.mean);
@@ -135,7 +142,7 @@ class Attempt {
       answer.model.contradicted = solved && contradicted(solver, k, answer);
       const bool doubtful = diagnosis_.doubtful && solved && answer.report.trustworthy();
       if (answer.report.trustworthy() &&
-          (answer.model.contradicted || (doubtful && !passes_probe(denoiser, answer, damping)))) {
+          (answer.model.contradicted || (doubtful && !passes_probes(denoiser, answer, damping)))) {
         answer.report.status = Status::unreliable;
       }
       describe(denoiser, unscaled(result.estimate.col(k)), solved, answer);
@@ -148,11 +155,7 @@ class Attempt {
   /// A learned prior can shrink to nothing, and then claims no error at all. But r hides any signal
   /// within the chance spread of its own power; and coherent columns can hide a strong one.
   void doubt_emptiness(Answer<S>& answer) const {
-    const double hidden = answer.report.input_variance * std::sqrt(ratio(2, axes<S> * size_));
-    if (hidden > answer.report.mse) {
-      answer.posterior.variance.array() += static_cast<Real>(hidden - answer.report.mse);
-      answer.report.mse = hidden;
-    }
+    answer.admit_error(answer.report.input_variance * std::sqrt(ratio(2, axes<S> * size_)));
     if (diagnosis_.doubtful)
       answer.report.status = std::max(answer.report.status, Status::unreliable);
   }
@@ -239,11 +242,20 @@ class Attempt {
     return false;
   }
 
+  /// One probe misses a single pair of equal columns about once in ten times.
+  bool passes_probes(const D& denoiser, const Answer<S>& answer, double damping) const {
+    Random random(0);
+    for (int probe = 0; probe < 3; ++probe) {
+      if (!passes_probe(denoiser, answer, damping, random)) return false;
+    }
+    return true;
+  }
+
   /// Solves a simulated problem like this one, where the true error can be set against the
   /// reported.
-  bool passes_probe(const D& denoiser, const Answer<S>& answer, double damping) const {
+  bool passes_probe(const D& denoiser, const Answer<S>& answer, double damping,
+                    Random& random) const {
     if constexpr (Separable<D>) {
-      Random random(0);
       Vector<S> x = simulated_signal(denoiser, answer, random);
       for (Index i = 0; scaling_ && i < x.size(); ++i)
         x(i) *= static_cast<Real>(scaling_->scales(i));
@@ -263,8 +275,9 @@ class Attempt {
     }
   }
 
-  /// A draw from the posterior, changed so that it no longer agrees with this solver's mistakes:
-  /// by random signs, which keep the support, or by a shuffle if the prior may not be symmetric.
+  /// A draw from the posterior, changed so that it no longer agrees with this solver's mistakes,
+  /// such as equal shares for equal columns. The values move within the support and change sign and
+  /// size; if the prior may not be symmetric, all entries are shuffled instead.
   Vector<S> simulated_signal(D denoiser, const Answer<S>& answer, Random& random) const {
     Vector<S> x(answer.input.size());
     bool symmetric = PhaseEquivariant<D> || !Scalable<D, S>;
@@ -277,9 +290,12 @@ class Attempt {
                          x.segment(i, 1), i);
       }
     }
+    std::vector<Index> seen;
     for (Index i = 0; i < x.size(); ++i) {
-      if (symmetric) x(i) *= static_cast<Real>(random.sign());
-      if (!symmetric) std::swap(x(i), x(random.below(i + 1)));
+      if (symmetric && x(i) == S(0)) continue;
+      if (symmetric) x(i) *= static_cast<Real>(random.sign() * (0.8 + 0.4 * random.uniform()));
+      seen.push_back(i);
+      std::swap(x(i), x(seen[static_cast<std::size_t>(random.below(std::ssize(seen)))]));
     }
     return x;
   }

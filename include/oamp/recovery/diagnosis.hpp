@@ -37,7 +37,8 @@ class Examination {
     // A fast transform has no dense columns to compare, and scaling would cost it its Gram matrix.
     const bool frame = system_.spectrum().eigenvalues().size() == 1 && op_.rows() > 1;
     // Each sampled column costs a solve, which only a factorisation makes cheap.
-    diagnosis.doubtful = sampled_columns_stand_out(frame || system_.matrix_free() ? 4 : 16);
+    diagnosis.doubtful = sampled_columns_stand_out(frame || system_.matrix_free() ? 4 : 16) ||
+                         has_dependent_columns();
     if (frame && !pairs_affordable()) return diagnosis;
     const Matrix<S> sketch = random_back_projections(pairs_affordable() ? 48 : 32);
     const bool uneven = norms_differ(sketch);
@@ -53,6 +54,15 @@ class Examination {
     const bool frame = system_.spectrum().eigenvalues().size() == 1;
     return op_.cols() <=
            (frame ? 512 : std::max<Index>(8192, 8 * std::min<Index>(op_.rows(), 4096)));
+  }
+
+  /// With enough rows, the spectrum shows a dependence among any number of columns: as a zero, or
+  /// as an eigenvalue far below those of a random matrix.
+  [[nodiscard]] bool has_dependent_columns() const {
+    if (op_.rows() < op_.cols()) return false;
+    const Spectrum& spectrum = system_.spectrum();
+    const double edge = square(1 - std::sqrt(ratio(op_.cols(), op_.rows()))) * spectrum.mean();
+    return spectrum.null_fraction() > 0 || spectrum.eigenvalues().minCoeff() < 0.05 * edge;
   }
 
   /// Takes a few exact columns of H.

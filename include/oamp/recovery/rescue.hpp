@@ -11,18 +11,20 @@
 
 namespace oamp::detail {
 
-/// The linear MMSE estimate, tuned by maximum likelihood, and the evidence for its model.
+/// The linear MMSE estimate, tuned by maximum likelihood, and its model.
 template <Number S>
-std::pair<Answer<S>, double> linear_answer(const System<S>& system, ConstVectorRef<S> y) {
+std::pair<Answer<S>, GaussianFit> linear_answer(const System<S>& system, ConstVectorRef<S> y) {
   using Reals = Vector<RealOf<S>>;
   LinearFit<S> linear(system, y);
   const GaussianFit fit = linear.fit(0, 1.5, 16);
   const Vector<S> x = linear.estimate(fit.noise_variance / fit.signal_variance, false);
-  return {{{Status::converged, 1, fit.mse, fit.mse, fit.noise_variance},
-           {Method::linear, SignalLaw({{1, 0, fit.signal_variance}})},
-           {x, Reals::Constant(x.size(), static_cast<RealOf<S>>(fit.mse)), Reals::Ones(x.size())},
-           x},
-          fit.log_evidence};
+  Answer<S> answer{
+      {Status::converged, 1, fit.mse, fit.mse, fit.noise_variance},
+      {Method::linear, SignalLaw({{1, 0, fit.signal_variance}})},
+      {x, Reals::Constant(x.size(), static_cast<RealOf<S>>(fit.mse)), Reals::Ones(x.size())},
+      x};
+  answer.admit_error(fit.plausible_mse / 4);
+  return {std::move(answer), fit};
 }
 
 /// For coherent matrices: samples the support from two starts, and answers with the chains, or with
@@ -63,9 +65,10 @@ class Rescue {
       if (others.front().log_evidence > chains.front().log_evidence + 3) chains = std::move(others);
     }
 
-    auto [linear, linear_evidence] = linear_answer(system_, y);
+    auto [linear, fit] = linear_answer(system_, y);
     Answer<S> answer =
-        chains.front().log_evidence > linear_evidence ? combine(chains) : std::move(linear);
+        chains.front().log_evidence > fit.log_evidence ? combine(chains) : std::move(linear);
+    if (answer.found_nothing()) answer.admit_error(fit.plausible_mse / 4);
     if (!chains.front().complete) answer.report.status = Status::unreliable;
     answer.report.iterations = earlier.report.iterations;
     return answer;
@@ -137,13 +140,13 @@ class Rescue {
     const bool steady = distant <= (system_.rows() >= 2 * system_.cols() ? draws / 100 : 0);
 
     const Chain& best = chains[0];
-    const Vector<S> x = mean.template cast<S>();
+
     return {{steady && pooled ? Status::converged : Status::unreliable, 0, variance.mean(),
              variance.mean(), best.noise_variance},
             {Method::support_sampling,
              BernoulliGaussian(best.sparsity, best.sparsity * best.active_variance).law()},
-            {x, variance.cast<RealOf<S>>(), probability.cast<RealOf<S>>()},
-            x};
+            {mean.template cast<S>(), variance.cast<RealOf<S>>(), probability.cast<RealOf<S>>()},
+            mean.template cast<S>()};
   }
 
   const System<S>& system_;

@@ -161,6 +161,21 @@ class Strategy {
     }
   }
 
+  /// Among many columns, a few fit much of a short y by chance. Unless the fit gains far more than
+  /// naming them and their values costs, all of y may as well come from a dense x.
+  void doubt_chance_fit(ConstVectorRef<S> y, Answer<S>& answer) const {
+    if (4 * system_.rows() > system_.cols()) return;
+    const auto rows = static_cast<double>(system_.rows());
+    const auto cols = static_cast<double>(system_.cols());
+    const double found = std::max<double>(
+        1, double((answer.posterior.nonzero_probability.array() > RealOf<S>(0.5)).count()));
+    const double snr = energy<S>(y) / (rows * answer.report.noise_variance);
+    const double gain =
+        0.5 * axes<S> * ((rows - found) * std::log(snr) - found * std::log(rows / found));
+    if (gain - found * (1 + std::log(cols / found)) > 7) return;
+    answer.admit_error(energy<S>(y) / (4 * cols * system_.spectrum().mean()));
+  }
+
   /// Where OAMP cannot be trusted because of the matrix, or has diverged, turns to other methods.
   void rescue(ConstVectorRef<S> y, Answer<S>& answer, bool sparse_prior) {
     const bool fixed = options_.stated == StatedModel::fixed;
@@ -201,6 +216,7 @@ std::vector<Answer<S>> Strategy<S>::blind(ConstMatrixRef<S> y) {
       try_other_priors(attempt, y.col(k), starts[static_cast<std::size_t>(k)].noise_variance,
                        answer);
     }
+    if (learn_noise) doubt_chance_fit(y.col(k), answer);
   }
   return answers;
 }
