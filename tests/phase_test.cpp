@@ -88,6 +88,18 @@ TEST_CASE("Magnitudes through a structured matrix give an answer, or a failure")
     CHECK(outcome.trusted);
     CHECK(outcome.nmse < 1e-8);
   }
+  SECTION("So is one whose rows differ in norm") {
+    Matrix<double> a = random.normal<double>(400, 80);
+    for (Index i = 0; i < a.rows(); ++i) a.row(i) *= std::pow(10, 2 * random.uniform());
+    const Outcome outcome = retrieve(a, random);
+    CHECK(outcome.trusted);
+    CHECK(outcome.nmse < 1e-8);
+  }
+  SECTION("A zero or a repeated column leaves x open") {
+    Matrix<double> a = random.normal<double>(600, 100);
+    a.col(0) = GENERATE(0.0, 1.0) * a.col(1);
+    CHECK_FALSE(retrieve(a, random).trusted);
+  }
   SECTION("Plain Fourier magnitudes cannot tell x from its mirror image") {
     Matrix<Complex> a(128, 32);
     for (Index i = 0; i < a.size(); ++i) a(i) = test::dft_entry(i % 128, i / 128, 128);
@@ -170,6 +182,19 @@ TEST_CASE("Signs alone give a sparse signal far better than their linear estimat
     signs(3) = 0;
     CHECK_THROWS_WITH(recover_from_signs(a, signs), ContainsSubstring("3"));
   }
+}
+
+TEST_CASE("Signs do not depend on the norms of the rows, and unrelated ones show nothing") {
+  Random random(1);
+  Matrix<double> a = random.normal<double>(600, 100);
+  const Vector<double> x = 10 * draw_signal(BernoulliGaussian{0.1}.law(), 100, random).normalized();
+  const Vector<double> signs = (a * x).cwiseSign();
+  const double even = mean_squared_error(recover_from_signs(a, signs).estimate, x);
+  CHECK(recover_from_signs(a, random.normal<double>(600, 1).cwiseSign()).mse > 0.3);
+  for (Index i = 0; i < a.rows(); ++i) a.row(i) *= std::pow(10, 2 * random.uniform());
+  CHECK(mean_squared_error(recover_from_signs(a, signs).estimate, x) < 2 * even);
+  a.col(0).setZero();
+  CHECK_FALSE(recover_from_signs(a, (a * x).cwiseSign()).trustworthy());
 }
 
 TEST_CASE("Table: successes in 20 trials", "[.][phase-tables]") {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <oamp/denoisers/gaussian.hpp>
+#include <oamp/learning/row_scaling.hpp>
 #include <oamp/solvers/gamp.hpp>
 #include <oamp/solvers/generalised_oamp.hpp>
 #include <oamp/spectral_init/global_phase.hpp>
@@ -43,6 +44,31 @@ bool looks_iid(Operator<S>& op) {
   return std::abs(spread * ratio(op.rows(), op.cols()) - 1) < 0.3;
 }
 
+/// True if a matrix that `looks_iid` has no null space. The heavy-ball iteration for an IID
+/// spectrum then shrinks any vector by sqrt(N / M) in each step, while a null vector's share would
+/// stay.
+template <Number S>
+bool surely_full_rank(Operator<S>& op) {
+  using Real = RealOf<S>;
+  const double momentum = ratio(op.cols(), op.rows());
+  const double wanted = 1e-4 * ratio(1, op.cols());
+  Vector<S> now = Random(0, 3).normal<S>(op.cols(), 1).normalized();
+  Vector<S> before = now;
+  Vector<S> base(op.cols());
+  Vector<S> image(op.rows());
+  Vector<S> weights(op.rows());
+  op.apply(now, image);
+  const auto gain = Real(static_cast<double>(op.cols()) / op.squared_norm());
+  for (double bound = 1; bound > 1e-4 * wanted && momentum < 0.95; bound *= momentum) {
+    weights = -gain * image;
+    base = now + Real(momentum) * (now - before);
+    before.swap(now);
+    adjoint_then_apply<S>(op, weights, base, now, image);
+    if (energy<S>(now) < wanted) return true;
+  }
+  return false;
+}
+
 /// The attempts of one `retrieve_phase`, and the checks that decide its status.
 template <Number S>
 class PhaseSearch {
@@ -66,7 +92,10 @@ class PhaseSearch {
     // Magnitudes that are too few fit a wrong x as well as the true one, from any start.
     const int attempts = spare_rows() > 0 ? options_.max_attempts : 1;
     try_gamp((3 * attempts + 4) / 5);
-    if (!fitted_ && attempts_ < attempts) try_generalised_oamp(prepared(), attempts);
+    if (fitted_ && full_rank_) return answer();
+    const System<S> system = prepared();
+    if (!fitted_ && attempts_ < attempts) try_generalised_oamp(system, attempts);
+    if (lacks_rank(system)) best_.status = Status::unreliable;
     return answer();
   }
 
@@ -96,11 +125,16 @@ class PhaseSearch {
     std::optional<Operator<S>> coarse = op_.coarse();
     Operator<S>& fast = coarse ? *coarse : op_;
     if (!looks_iid(fast)) return;
+    // A large problem far from the threshold needs no damping.
+    const bool roomy = op_.cols() >= 500 && 5 * spare_rows() >= 2 * axes<S> * op_.cols();
     Gamp<S, Magnitude, Gaussian> solver(op_, coarse, channel_, Gaussian{});
     for (bool first = true; !fitted_ && attempts_ < attempts; first = false) {
       keep_if_best(attempt(solver, spectral_estimate(fast, magnitudes_, spectral(first)),
-                           first ? GampOptions{} : GampOptions{.damping = 0.5}));
+                           {.damping = !first  ? 0.5
+                                       : roomy ? 1
+                                               : GampOptions{}.damping}));
     }
+    full_rank_ = fitted_ && surely_full_rank(fast);
   }
 
   /// A structured matrix may give other signals the same magnitudes, so a fit is sought twice.
@@ -205,6 +239,7 @@ class PhaseSearch {
   Vector<S> image_;
   Answer best_;
   bool fitted_ = false;
+  bool full_rank_ = false;
   int attempts_ = 0;
   int iterations_ = 0;
 };
@@ -212,15 +247,26 @@ class PhaseSearch {
 template <Number S>
 Result<Vector<S>> search_phase(Operator<S> op, FunctionRef<System<S>()> prepared,
                                ConstMatrixRef<double> magnitudes, const PhaseOptions& options) {
-  return PhaseSearch<S>(std::move(op), magnitudes, options).solve(prepared);
+  Result<Vector<S>> plain = PhaseSearch<S>(op, magnitudes, options).solve(prepared);
+  // Scaling the rows would make stated noise uneven.
+  if (plain.trustworthy() || options.noise_variance > 0) return plain;
+  const std::optional<Vector<S>> factors = row_equaliser(op);
+  if (!factors) return plain;
+  const System<S> system = scale_rows(op, *factors);
+  Vector<double> scaled = magnitudes;
+  for (Index i = 0; i < scaled.size(); ++i) scaled(i) *= std::real((*factors)(i));
+  Result<Vector<S>> even =
+      PhaseSearch<S>(system.op(), scaled, options).solve([&] { return system; });
+  return even.trustworthy() ? even : plain;
 }
 
 }  // namespace detail
 
 /// Recovers x, up to a global sign or phase, from y = |A x| at any scale; x is real if A is. It
 /// runs `Gamp` if A looks IID and `GeneralisedOamp` otherwise, from spectral starts, until the
-/// magnitudes fit. The status is `unreliable` if they never do, if they are too few, or if another
-/// x is found to fit them too. `noise_variance` in the result is what the misfit implies.
+/// magnitudes fit, and then with rows of equal norm. The status is `unreliable` if they never do,
+/// if they are too few, or if another x is found to fit them too. `noise_variance` in the result is
+/// what the misfit implies.
 template <Measurement A, Magnitudes Y>
 Result<Vector<ScalarOf<A>>> retrieve_phase(const A& a, const Y& magnitudes,
                                            const PhaseOptions& options = {}) {

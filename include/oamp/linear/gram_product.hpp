@@ -24,13 +24,7 @@ class GramProduct {
 
   /// out = A A^H in.
   void outer(ConstVectorRef<S> in, VectorRef<S> out) {
-    const auto keep = [](Block /*block*/) {};
-    if (op_.sweep({in.data(), zeros_.data(), between_.data(), between_.data(),
-                   Matrix<S>::Map(out.data(), rows(), 1), keep, available_workers()})) {
-      return;
-    }
-    op_.apply_adjoint(in, between_);
-    op_.apply(between_, out);
+    adjoint_then_apply<S>(op_, in, zeros_, between_, out);
   }
 
   /// out = the smaller of the two Gram matrices times `in`. `room` has M entries.

@@ -163,6 +163,24 @@ class Operator {
   detail::Cloned<detail::OperatorModel<S>> model_;
 };
 
+namespace detail {
+
+/// out = base + A^H weights, and image = A out, reading A once if it can `sweep`.
+template <Number S>
+void adjoint_then_apply(Operator<S>& op, ConstVectorRef<S> weights, ConstVectorRef<S> base,
+                        VectorRef<S> out, VectorRef<S> image) {
+  const auto keep = [](Block /*block*/) {};
+  if (op.sweep({weights.data(), base.data(), out.data(), out.data(),
+                Matrix<S>::Map(image.data(), image.size(), 1), keep, available_workers()})) {
+    return;
+  }
+  op.apply_adjoint(weights, out);
+  out += base;
+  op.apply(out, image);
+}
+
+}  // namespace detail
+
 /// The `Operator` for a `LinearOperator`, which it copies.
 template <LinearOperator A>
 Operator<typename A::Scalar> as_operator(A op) {

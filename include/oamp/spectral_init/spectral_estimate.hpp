@@ -128,14 +128,7 @@ SpectralEstimate<S> spectral_estimate(Operator<S>& op, ConstMatrixRef<double> ma
   const auto pass = [&](const Vector<S>& u, const Vector<S>& base, VectorRef<S> out,
                         VectorRef<S> image) {
     weights = static_cast<RealOf<S>>(1 / gain) * u;
-    if (op.sweep({weights.data(), base.data(), out.data(), out.data(),
-                  Matrix<S>::Map(image.data(), image.size(), 1), [](Block) {},
-                  available_workers()})) {
-      return;
-    }
-    op.apply_adjoint(weights, out);
-    out += base;
-    op.apply(out, image);
+    adjoint_then_apply<S>(op, weights, base, out, image);
   };
   problem.solve(predict_iid(problem.law(), ratio(op.rows(), op.cols())), gain, pass);
   return problem.estimate();
