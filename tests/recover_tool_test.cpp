@@ -148,7 +148,10 @@ TEST_CASE("oamp-recover never passes a model that the data contradict") {
   const Flags noisy{"--sparsity", "0.1", "--signal-power", "1e-6", "--noise-variance", "1e-6"};
   CHECK_THAT(job.run(noisy).errors, ContainsSubstring("contradict"));
   CHECK(job.mse() < 4 * oracle_mse);
-  CHECK(job.run(noisy + Flags{"--estimator", "pinv"}).status == 1);
+  for (const Flags& plain : {Flags{"--estimator", "pinv"}, Flags{"--algorithm", "amp"}}) {
+    CHECK_THAT(job.run(noisy + plain).errors, ContainsSubstring("contradict"));
+    CHECK(job.mse() < 4 * oracle_mse);
+  }
 }
 
 TEST_CASE("oamp-recover finds the signal's power in any units") {

@@ -125,7 +125,9 @@ Outcome measure_and_recover(const Matrix<double>& picture, const ImageRequest& r
     recovered = average_over_shifts(wavelet, shape, result);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
 
-  Outcome outcome{result, rows, picture, recovered.cwiseMax(0).cwiseMin(1), elapsed.count()};
+  // The error that is reported is that of the file, which has 256 levels.
+  recovered = (255 * recovered.array().max(0).min(1)).round() / 255;
+  Outcome outcome{result, rows, picture, recovered, elapsed.count()};
   sensing.apply_adjoint(y / sensing.frame_bound(),
                         Vector<double>::Map(outcome.linear.data(), shape.size()));
   return outcome;

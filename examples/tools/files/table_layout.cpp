@@ -116,7 +116,7 @@ void reject_numbered_header(const TableLayout& layout) {
   Cells first;
   split_cells(layout.rows.front().text, layout.delimiter, first);
   if (first.size() < 3 || layout.rows.size() < 2 || !counts_from_zero(first, 0)) return;
-  if (!contains(layout.rows[1].text, ".")) return;
+  if (first.size() < 5 && !contains(layout.rows[1].text, ".")) return;
   detail::reject("line ", layout.rows.front().number,
                  ": 0, 1, 2 ... may be column numbers or values; delete the line, or write its 0 "
                  "as 0.0 to keep it");

@@ -34,9 +34,13 @@ Matrix<double> decode_picture(std::string_view bytes) {
   }
   int channels = 0;
   const std::unique_ptr<stbi_us, void (*)(void*)> levels(
-      stbi_load_16_from_memory(data, size, &width, &height, &channels, 1), stbi_image_free);
+      stbi_load_16_from_memory(data, size, &width, &height, &channels, 2), stbi_image_free);
   if (!levels) detail::reject("the picture is damaged or too large");
-  return Pixels<stbi_us>::Map(levels.get(), height, width).cast<double>() / 65535;
+  // Grey and opacity alternate. What is transparent shows a white page.
+  return Matrix<double>::NullaryExpr(height, width, [&](Index row, Index column) {
+    const stbi_us* pixel = levels.get() + 2 * (row * width + column);
+    return 1 - (1 - pixel[0] / 65535.0) * (pixel[1] / 65535.0);
+  });
 }
 
 /// The test scene at (u, v), which run from 0 to 1 rightwards and downwards.

@@ -112,7 +112,7 @@ Answer answer_with(const Question& question, const Unset& unset, FunctionRef<Sig
                 .limit = limit(evolution),
                 .fixed_points = fixed_points(evolution),
                 // Half the SNR in decibels lies between the stalled and the noise-limited error.
-                .threshold_mse = std::max(std::pow(10, -question.snr_db / 20), 1e-6),
+                .threshold_mse = std::clamp(std::pow(10, -question.snr_db / 20), 1e-6, 0.5),
                 .most_rows = design.most_rows};
   if (is_sparse(question)) answer.sparsity = sparsity;
 

@@ -124,11 +124,6 @@ Solution<S> solve_model(const A& a, const Matrix<S>& y, const Choices& choices) 
 
   std::optional<SignalLaw> law = stated_law(op, y, choices);
   const bool thresholding = choices.prior == "soft-threshold";
-  const auto amp = [&](auto denoiser) { return Amp{op, denoiser}; };
-  if (choices.algorithm == "amp" && (law || thresholding)) {
-    return iterate<S>(amp, y, law, choices.noise_variance.value_or(0));  // with no factorisation
-  }
-
   const System<S> system = in_field<S>(prepare(a, detail::preparation_for(y.cols(), a.cols())));
   const Recovery<Matrix<S>> recovered = recover_stated(system, y, law, choices);
   const bool contradicted = std::any_of(recovered.models.begin(), recovered.models.end(),
@@ -136,14 +131,17 @@ Solution<S> solve_model(const A& a, const Matrix<S>& y, const Choices& choices) 
   if (uses_recover(choices))
     return {recovered, std::string(to_string(recovered.method)), contradicted};
 
-  if (!law && !thresholding) law = recovered.law.value_or(BernoulliGaussian{1}.law());
+  const auto amp = [&](auto denoiser) { return Amp{op, denoiser}; };
+  if ((!law || contradicted) && !thresholding)
+    law = recovered.law.value_or(BernoulliGaussian{1}.law());
   const auto oamp = [&](auto denoiser) {
     return Oamp{system, ChosenEstimator::named(choices.estimator), denoiser};
   };
-  const double noise_variance = choices.noise_variance.value_or(recovered.noise_variance);
+  const double noise_variance = recovered.noise_variance;  // as stated, unless contradicted
   Solution<S> solution = choices.algorithm == "amp" ? iterate<S>(amp, y, law, noise_variance)
                                                     : iterate<S>(oamp, y, law, noise_variance);
   cross_check(solution.result, recovered);
+  solution.contradicted = contradicted;
   return solution;
 }
 

@@ -121,7 +121,7 @@ std::string gnuplot_script(const Figure& figure, Captions& captions) {
   script
       << std::setprecision(12)
       << "set terminal svg size 760,520 dynamic font 'sans-serif,13' background 'white'\n"
-      << "set grid linetype 1 linecolor '#e0e0e0'\nset errorbars 0.5\nset pointintervalbox 0.001\n"
+      << "set grid linetype 1 linecolor '#e0e0e0'\nset errorbars 0.5\nset pointintervalbox 0.01\n"
       << "set key Left reverse " << legends.at(static_cast<std::size_t>(figure.legend)) << '\n'
       << "set title " << captions.placeholder(figure.title) << '\n';
   write_axis(script, 'x', figure.x, captions);

@@ -90,8 +90,9 @@ void require_representable(const char* name, ConstMatrixRef<S> values, double sq
   if (squared_norm < limit && squared_norm > 1 / limit) return;
   const double largest = values.cwiseAbs().maxCoeff();
   if (largest > 0) {
-    reject("the norm of ", name, " must be between 1e-60 and 1e60, but its largest entry is ",
-           largest, ": change its units");
+    reject("the norm of ", name, " must be between 1e-60 and 1e60, but is ",
+           squared_norm < 1 ? "less" : "more", ", with entries up to ", largest,
+           ": change its units");
   }
 }
 

@@ -280,7 +280,16 @@ class Oamp : public detail::SolverBase<S> {
   bool residual_is_stale_ = false;
 };
 
-template <Measurement A, LinearEstimator E, std::copy_constructible D>
-Oamp(A&&, E, D) -> Oamp<ScalarOf<A>, E, D>;
+namespace detail {
+/// `E` itself. A failed constraint on a deduction guide would not name the missing member.
+template <class E>
+struct CheckedEstimator {
+  static_assert(LinearEstimator<E>);
+  using Type = E;
+};
+}  // namespace detail
+
+template <Measurement A, std::copy_constructible E, std::copy_constructible D>
+Oamp(A&&, E, D) -> Oamp<ScalarOf<A>, typename detail::CheckedEstimator<E>::Type, D>;
 
 }  // namespace oamp
