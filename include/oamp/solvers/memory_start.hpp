@@ -138,11 +138,15 @@ class MemoryStart {
     const Index count = std::min<Index>(t + 1, 3);
     const Index first = t + 1 - count;
     Eigen::Matrix3d recent = Eigen::Matrix3d::Identity();
-    recent.topLeftCorner(count, count) =
-        covariance_.block(first, first, count, count) / covariance_(first, first);
+    for (Index j = 0; j < count; ++j) {
+      for (Index i = 0; i < count; ++i)
+        recent(i, j) = covariance_(first + i, first + j) / covariance_(first, first);
+    }
     if (!(recent(1, 1) > square(recent(0, 1)) && recent.determinant() > 0)) return false;
-    const Eigen::Vector3d sums = recent.inverse().rowwise().sum();
-    const Weights mix = sums.head(count) / sums.head(count).sum();
+    const Eigen::Matrix3d inverse = recent.inverse();
+    Weights mix(count);
+    for (Index i = 0; i < count; ++i) mix(i) = inverse.col(i).sum();
+    mix /= mix.sum();
     for (Matrix<S>* values : {&messages_, &residuals_}) {
       Vector<S> mixed(values->rows());
       combine(*values, first, mix, mixed);
