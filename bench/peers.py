@@ -2,7 +2,7 @@
 
 Usage: peers.py PATH/TO/oamp-bench
 
-Each gets the setting that suits it best, chosen with the truth and outside the timed region.
+Each gets the best of three settings, chosen with the truth and outside the timed region.
 """
 
 from __future__ import annotations
