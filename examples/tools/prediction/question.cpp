@@ -4,7 +4,6 @@
 #include <cmath>
 #include <functional>
 #include <memory>
-#include <numbers>
 #include <oamp/denoisers/bernoulli_gaussian.hpp>
 #include <oamp/denoisers/constellation.hpp>
 #include <oamp/denoisers/soft_threshold.hpp>

@@ -50,10 +50,4 @@ System<S> scale_rows(const Operator<S>& op, const Vector<S>& factors) {
   return operator_system(as_operator(compose(Diagonal<S>(factors), op)), {.many_solves = false});
 }
 
-/// Whether some x that is not zero has A x = 0, although there are rows enough to prevent it.
-template <Number S>
-bool lacks_rank(const System<S>& system) {
-  return system.rows() >= system.cols() && system.spectrum().null_fraction() > 0;
-}
-
 }  // namespace oamp::detail

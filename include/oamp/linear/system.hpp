@@ -88,6 +88,16 @@ class System {
       std::make_shared<detail::DiagnosisCache<S>>();
 };
 
+namespace detail {
+
+/// Whether some x that is not zero has A x = 0, although there are rows enough to prevent it.
+template <Number S>
+bool lacks_rank(const System<S>& system) {
+  return system.rows() >= system.cols() && system.spectrum().null_fraction() > 0;
+}
+
+}  // namespace detail
+
 /// The operator of a prepared system.
 template <Number S>
 Operator<S> as_operator(const System<S>& system) {

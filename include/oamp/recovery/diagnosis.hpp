@@ -62,7 +62,7 @@ class Examination {
     if (op_.rows() < op_.cols()) return false;
     const Spectrum& spectrum = system_.spectrum();
     const double edge = square(1 - std::sqrt(ratio(op_.cols(), op_.rows()))) * spectrum.mean();
-    return spectrum.null_fraction() > 0 || spectrum.eigenvalues().minCoeff() < 0.05 * edge;
+    return lacks_rank(system_) || spectrum.eigenvalues().minCoeff() < 0.05 * edge;
   }
 
   /// Takes a few exact columns of H.

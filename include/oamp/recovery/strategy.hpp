@@ -31,9 +31,8 @@ class Strategy {
     for (const auto& start : guesses(system_, y)) {
       starts.push_back({D(groups, start.denoiser), start.noise_variance});
     }
-    const bool learn_noise = !options_.noise_variance || options_.stated == StatedModel::refined;
     std::vector<Answer<S>> answers =
-        Attempt<S, D>(system_, options_, {.noise = learn_noise}).solve(y, starts);
+        Attempt<S, D>(system_, options_, {.noise = noise_is_open()}).solve(y, starts);
     for (Index k = 0; k < y.cols(); ++k)
       rescue(y.col(k), answers[static_cast<std::size_t>(k)], false);
     return answers;
@@ -48,7 +47,7 @@ class Strategy {
       if (refine) return refined(y, denoiser.law());
     }
     // The noise can be told from the signal only with the help of a prior.
-    const bool learn_noise = PosteriorMean<D> && (refine || !options_.noise_variance);
+    const bool learn_noise = PosteriorMean<D> && noise_is_open();
     std::vector<Start<D>> starts;
     for (const double noise : starting_noise(y, PosteriorMean<D>))
       starts.push_back({denoiser, noise});
@@ -67,6 +66,11 @@ class Strategy {
 
  private:
   using MixtureStarts = std::vector<Start<GaussianMixture>>;
+
+  /// Whether the options leave the noise variance to be learned.
+  [[nodiscard]] bool noise_is_open() const {
+    return !options_.noise_variance || options_.stated == StatedModel::refined;
+  }
 
   template <Denoiser<S> D>
   static std::optional<SignalLaw> law_of([[maybe_unused]] const D& denoiser) {
@@ -196,9 +200,8 @@ class Strategy {
 template <Number S>
 std::vector<Answer<S>> Strategy<S>::blind(ConstMatrixRef<S> y) {
   if (system_.spectrum().mean() == 0) return nothing_measured(y.cols(), std::nullopt);
-  const bool learn_noise = !options_.noise_variance || options_.stated == StatedModel::refined;
   const Attempt<S, GaussianMixture> attempt(system_, options_,
-                                            {.prior = true, .noise = learn_noise});
+                                            {.prior = true, .noise = noise_is_open()});
   const MixtureStarts starts = guesses(attempt.system(), y);
   std::vector<Answer<S>> answers = attempt.solve(y, starts);
   for (Index k = 0; k < y.cols(); ++k) {
@@ -216,7 +219,7 @@ std::vector<Answer<S>> Strategy<S>::blind(ConstMatrixRef<S> y) {
       try_other_priors(attempt, y.col(k), starts[static_cast<std::size_t>(k)].noise_variance,
                        answer);
     }
-    if (learn_noise) doubt_chance_fit(y.col(k), answer);
+    if (noise_is_open()) doubt_chance_fit(y.col(k), answer);
   }
   return answers;
 }
@@ -228,10 +231,11 @@ std::vector<Answer<S>> Strategy<S>::refined(ConstMatrixRef<S> y, const SignalLaw
   for (Start<GaussianMixture>& start : starts) {
     const double gain = law.power() > 0 ? start.denoiser.law().power() / law.power() : 0;
     std::vector<SignalLaw::Component> components = law.components();
-    for (SignalLaw::Component& component : components) {
-      if (gain > 0.25 && gain < 4) break;
-      component.mean *= std::sqrt(gain);
-      component.variance *= gain;
+    if (!(gain > 0.25 && gain < 4)) {
+      for (SignalLaw::Component& component : components) {
+        component.mean *= std::sqrt(gain);
+        component.variance *= gain;
+      }
     }
     start.denoiser = GaussianMixture(SignalLaw(components));
   }
