@@ -64,4 +64,5 @@ choose_build_settings() {
 }
 
 library_packages=(g++ cmake ninja-build libeigen3-dev)
-tool_packages=(pkg-config libcli11-dev nlohmann-json3-dev libmatio-dev libstb-dev zlib1g-dev)
+tool_packages=(pkg-config libcli11-dev libfast-float-dev nlohmann-json3-dev libmatio-dev libstb-dev
+  zlib1g-dev)

@@ -169,6 +169,44 @@ TEMPLATE_TEST_CASE("Written files read back exactly", "", double, Complex) {
   CHECK((read_matrix(path).dense<TestType>() == values));
 }
 
+TEST_CASE("Arrays are read in NumPy's order, whichever order the file has") {
+  Scratch scratch;
+  std::vector<double> by_rows;
+  std::vector<double> by_columns(24);
+  for (std::size_t k = 0; k < 24; ++k) {
+    by_rows.push_back(double(k));
+    by_columns[k / 12 + 2 * (k / 4 % 3) + 6 * (k % 4)] = double(k);
+  }
+  const bool fortran = GENERATE(false, true);
+  std::vector<double>& stored = fortran ? by_columns : by_rows;
+  const auto file = [&] {
+    return scratch.write("a.npy", npy("<f4", fortran, "(2, 3, 4)", encode<float>(stored)));
+  };
+  const Array<double> array = read_array<double>(file());
+  CHECK(shape_text(array.shape) == "2 x 3 x 4");
+  CHECK((array.values == Vector<double>::LinSpaced(24, 0, 23)));
+  CHECK(array.page(1)(2, 1) == 21);
+
+  const std::string mat = scratch.path("a.mat");
+  write_array(mat, array);
+  CHECK(scratch.read("a.mat").ends_with(encode<double>(by_columns)));
+  CHECK_THROWS_WITH(read_matrix(mat), ContainsSubstring("2 x 3 x 4 is not that of a matrix"));
+
+  std::replace(stored.begin(), stored.end(), 21.0, std::nan(""));
+  CHECK_THROWS_WITH(read_array<double>(file()), ContainsSubstring("entry (1, 2, 1) must be"));
+  CHECK(read_array<double>(scratch.write("a.csv", "1 2\n3 4\n")).page(0)(0, 1) == 2);
+}
+
+TEST_CASE("Written arrays read back exactly") {
+  const Scratch scratch;
+  const std::string path = scratch.path(GENERATE("x.npy", "x.mat"));
+  const Array<Complex> array{{3, 1, 2, 5}, Random(3).normal<Complex>(30, 1)};
+  write_array(path, array);
+  const Array<Complex> read = read_array<Complex>(path);
+  CHECK((read.shape == array.shape && read.values == array.values));
+  CHECK_THROWS_WITH(read_array<double>(path), ContainsSubstring("must be real"));
+}
+
 TEST_CASE("An old file is replaced only by a complete one") {
   Scratch scratch;
   const std::string path = scratch.write("x.csv", "old");

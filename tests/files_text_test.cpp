@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "files/csv_output.hpp"
 #include "files/formats.hpp"
 #include "support/catch.hpp"
 
@@ -50,6 +51,56 @@ TEST_CASE("Every dialect of a table gives the same matrix") {
        "name,a,b,c\nfirst,1.5,-2,3e-3\nsecond,4,0.25,600\n", ",1.5,-2,3e-3\n,4,0.25,600\n"});
 }
 
+TEST_CASE("Row names are skipped, and the header names the columns of numbers") {
+  const Matrix<double> expected{{1.5, 0}, {4, 5}, {7, 8}};
+  using Names = std::vector<std::string>;
+  for (const auto& [text, names] : std::vector<std::pair<std::string, Names>>{
+           {"a b\n1 1.5 0\n2 4 5\n3 7 8\n", {"a", "b"}},
+           {"a\tb\n0\t1.5\t0\n1\t4\t5\n2\t7\t8\n", {"a", "b"}},
+           {"\"a\" \"b\"\n\"9\" 1.5 0\n\"2\" 4 5\n\"5\" 7 8\n", {"a", "b"}},
+           {"Title\nid,a,b\nx,1.5,0\ny,4,5\nz,7,8\n", {"a", "b"}},
+           {"1stFloor,\"2nd, \"\"top\"\"\"\n1.5,1e-400\n4,5\n7,8\n", {"1stFloor", "2nd, \"top\""}},
+           {"900nm;902nm\n1.5;0\n4;5\n7;8\n", {"900nm", "902nm"}},
+           {"Title\n1.5,0\n4,5\n7,8\n", {}}}) {
+    const std::string& table = text;
+    CAPTURE(table);
+    for (const RowNames stated : {RowNames::unstated, RowNames::yes, RowNames::no}) {
+      check_equal(parse_delimited(table, stated), expected);
+    }
+    const bool named = parse_delimited(table).column_names() == names;
+    CHECK(named);
+  }
+  check_tables<double>(Matrix<double>{{1.0}, {2.0}, {3.0}}, {"1stFloor\n1\n2\n3\n"});
+}
+
+TEST_CASE("A first column that could be names or values needs the user's word") {
+  const Matrix<double> rest{{1.5, 0}, {4, 5}, {7, 8}};
+  const auto table = [](const std::string& head, const std::vector<std::string>& first) {
+    return head + first[0] + ",1.5,0\n" + first[1] + ",4,5\n" + first[2] + ",7,8\n";
+  };
+  for (const std::string& text :
+       {table("", {"0", "1", "2"}), table("", {"1", "2", "3"}), table("id,a,b\n", {"0", "1", "2"}),
+        table("id,0,1\n", {"0", "1", "2"}), table("a,b\n", {"9", "2", "5"}),
+        table("", {"TRUE", "FALSE", "TRUE"}), table("", {"$5", "$6", "$7"}),
+        table("day,a,b\n", {"2024-01-01", "2024-01-02", "2024-01-03"})}) {
+    CAPTURE(text);
+    CHECK_THROWS_WITH(parse_delimited(text), ContainsSubstring("--row-names"));
+    check_equal(parse_delimited(text, RowNames::yes), rest);
+  }
+  const Matrix<double> trend{{1, 1.5, 0}, {2, 4, 5}, {3, 7, 8}};
+  check_equal(parse_delimited(table("t,a,b\n", {"1", "2", "3"}), RowNames::no), trend);
+  check_equal(parse_delimited(table("", {"1.0", "2.0", "3.0"})), trend);
+}
+
+TEST_CASE("Text in a CSV cell stays text") {
+  CHECK(csv_text("age") == "age");
+  CHECK(csv_text("a-b") == "a-b");
+  CHECK(csv_text("a,\"b\"\n") == "\"a,\"\"b\"\"\n\"");
+  CHECK(csv_text(" =1") == "\"' =1\"");
+  for (const std::string start : {"=", "+", "-", "@"})
+    CHECK(csv_text(start + "A1") == "'" + start + "A1");
+}
+
 TEST_CASE("One column is told from two") {
   check_tables<double>(
       Matrix<double>{{1.5}, {2.05}, {3}},
@@ -80,6 +131,8 @@ TEST_CASE("A faulty or ambiguous table is refused with its line and cause") {
                                   {"1\n#N/A\n2\n", "line 2, column 1: '#N/A'"},
                                   {"1.2x\n1\n", "line 1, column 1: '1.2x'"},
                                   {"about 0.8\n1\n", "line 1"},
+                                  {"12 kg\n1\n", "line 1"},
+                                  {"gene,0,1,2\nabc,0.5,1,2\n", "may be column numbers"},
                                   {"1,oops,3\n4,5,6\n", "line 1, column 2: 'oops'"},
                                   {"l,2,3\n4,5,6\n", "line 1, column 1: 'l'"},
                                   {"1,5\n2,7\n", "line 1: '1,5' may be one number or two"},

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <string>
 
+#include "files/disk.hpp"
 #include "report/figure.hpp"
 #include "report/process.hpp"
 #include "report/progress.hpp"

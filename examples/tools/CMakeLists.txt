@@ -1,4 +1,5 @@
 find_package(CLI11 QUIET)
+find_package(FastFloat QUIET)
 find_package(nlohmann_json QUIET)
 find_package(ZLIB QUIET)
 find_package(PkgConfig QUIET)
@@ -6,7 +7,7 @@ if(PkgConfig_FOUND)
   pkg_check_modules(matio QUIET IMPORTED_TARGET matio)
   pkg_check_modules(stb QUIET IMPORTED_TARGET stb)
 endif()
-oamp_require(TOOLS CLI11 nlohmann_json ZLIB PkgConfig matio stb)
+oamp_require(TOOLS CLI11 FastFloat nlohmann_json ZLIB PkgConfig matio stb)
 
 # Subfolders hold what the tools share, and what the tests call directly.
 file(GLOB support_sources CONFIGURE_DEPENDS */*.cpp)
@@ -20,7 +21,8 @@ foreach(source ${support_sources})
 endforeach()
 target_include_directories(oamp_tool_support PUBLIC .)
 target_link_libraries(oamp_tool_support PUBLIC oamp_precompiled CLI11::CLI11
-                      nlohmann_json::nlohmann_json PkgConfig::matio PkgConfig::stb ZLIB::ZLIB)
+                      nlohmann_json::nlohmann_json PkgConfig::matio PkgConfig::stb ZLIB::ZLIB
+                      PRIVATE FastFloat::fast_float)
 
 add_custom_target(tools)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -13,6 +13,7 @@
 #include <oamp/detection/mimo_detector.hpp>
 #include <oamp/simulate/mimo_frames.hpp>
 
+#include "cli/numbers.hpp"
 #include "cli/run_tool.hpp"
 #include "files/disk.hpp"
 #include "link/error_count.hpp"
@@ -71,15 +72,16 @@ std::vector<double> snr_grid(const std::vector<std::string>& items) {
   constexpr double most_steps = 1000;
   std::vector<double> grid;
   for (const std::string& item : items) {
-    std::istringstream text(item);
-    double first = 0;
-    double step = 1;
-    text >> first;
-    double last = first;
-    if (!text.eof() && !(text.get() == ':' && text >> step && text.get() == ':' && text >> last)) {
-      text.setstate(std::ios::failbit);
+    std::vector<double> parts;
+    std::istringstream text(item + ':');
+    for (std::string part; std::getline(text, part, ':');) {
+      parts.push_back(parse_flag_real(part).value_or(std::nan("")));
     }
-    if (text.fail() || !text.eof() || step <= 0 || last < first || first < -200 || last > 200 ||
+    const double first = parts.front();
+    const double step = parts.size() == 3 ? parts[1] : 1;
+    const double last = parts.back();
+    if ((parts.size() != 1 && parts.size() != 3) ||
+        !(step > 0 && std::isfinite(step) && first <= last && first >= -200 && last <= 200) ||
         (last - first) / step > most_steps) {
       detail::reject("--snr takes decibels from -200 to 200, or FIRST:STEP:LAST rising in at most ",
                      most_steps, " steps, but is '", item, "'");

@@ -108,6 +108,7 @@ int main(int argc, char** argv) {
   app.add_option("--matrix", question.matrix,
                  "Use this matrix's spectrum: .npy, .mat, .mtx or text")
       ->excludes(ensemble, rows, cols);
+  add_row_names_flag(app, question.row_names);
   app.add_option("--prior", question.prior, "What x is like")
       ->check(CLI::IsMember({"bernoulli-gaussian", "soft-threshold", "gaussian", "bpsk", "qpsk",
                              "16qam", "64qam", "256qam"}))

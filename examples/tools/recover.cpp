@@ -19,6 +19,7 @@ struct Request {
   std::string output;
   std::optional<std::string> truth;
   bool json = false;
+  RowNames row_names = RowNames::unstated;
   Choices choices;
 };
 
@@ -44,8 +45,8 @@ void require_matching(const MatrixData& a, const MatrixData& y, const Request& r
                  ", but both need one row for each measurement", hint);
 }
 
-Matrix<Complex> read_truth(const std::string& source, Index rows, Index cols) {
-  MatrixData truth = read_matrix(source);
+Matrix<Complex> read_truth(const std::string& source, RowNames row_names, Index rows, Index cols) {
+  MatrixData truth = read_matrix(source, row_names);
   if (!holds_vectors_of(truth, rows) || truth.rows() * truth.cols() != rows * cols) {
     detail::reject("the truth (", source, ") must be ", rows, " x ", cols, ", but is ",
                    truth.rows(), " x ", truth.cols());
@@ -62,7 +63,8 @@ template <ToolNumber S>
 Summary solve_and_write(MatrixData a, MatrixData measurements, const Request& request) {
   const Matrix<S> y = as_columns<S>(std::move(measurements), a.rows());
   const Matrix<Complex> truth =
-      request.truth ? read_truth(*request.truth, a.cols(), y.cols()) : Matrix<Complex>();
+      request.truth ? read_truth(*request.truth, request.row_names, a.cols(), y.cols())
+                    : Matrix<Complex>();
 
   const auto start = std::chrono::steady_clock::now();
   const auto [result, method, contradicted] = solve<S>(std::move(a), y, request.choices);
@@ -70,8 +72,9 @@ Summary solve_and_write(MatrixData a, MatrixData measurements, const Request& re
 
   if (contradicted)
     std::cerr << "oamp-recover: the data contradict the stated model, so one was learned\n";
-  Summary summary{result, result.columns, method.empty() ? request.choices.algorithm : method,
-                  elapsed.count()};
+  Summary summary{
+      result,          result.columns, method.empty() ? request.choices.algorithm : method,
+      elapsed.count(), y.rows(),       result.estimate.rows()};
   if (request.truth) {
     const Matrix<Complex> estimate = result.estimate.template cast<Complex>();
     summary.error = true_error(estimate, visible_truth(truth, estimate, request.choices));
@@ -89,8 +92,8 @@ int serve(const Request& request) {
        {request.matrix, request.measurements, request.truth.value_or("")}) {
     require_distinct(request.output, input);
   }
-  MatrixData a = read_matrix(request.matrix);
-  MatrixData y = read_matrix(request.measurements);
+  MatrixData a = read_matrix(request.matrix, request.row_names);
+  MatrixData y = read_matrix(request.measurements, request.row_names);
   require_matching(a, y, request);
 
   const bool real = a.field() == Field::real && y.field() == Field::real;
@@ -110,7 +113,7 @@ int main(int argc, char** argv) {
   app.footer(
       "Input files are .npy, .mat (FILE:NAME picks a variable), .mtx or delimited text.\n"
       "Exit status: 0, the result can be trusted; 1, it was written but cannot be trusted;\n"
-      "2, bad input, and nothing was written.");
+      "2, bad input, or a write failed.");
   Request request;
   Choices& choices = request.choices;
   app.add_option("--matrix", request.matrix, "A, with M rows and N columns")->required();
@@ -133,6 +136,7 @@ int main(int argc, char** argv) {
       ->check(CLI::IsMember({"lmmse", "pinv", "mf"}))
       ->capture_default_str();
   app.add_option("--truth", request.truth, "The true x, to report the error against");
+  add_row_names_flag(app, request.row_names);
   app.add_flag("--json", request.json, "Print the report as one JSON object");
   return run_tool(app, argc, argv, [&] { return serve(request); });
 }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "files/disk.hpp"
+
 namespace oamp::tools::figures {
 
 Chart& Chart::curve(std::string name) {

@@ -1,7 +1,3 @@
-#include <algorithm>
-#include <array>
-#include <charconv>
-#include <cmath>
 #include <oamp/core/errors.hpp>
 
 #include "files/formats.hpp"
@@ -92,64 +88,37 @@ class TableValues {
   std::vector<double> imag_;
 };
 
-void write_shortest(std::ostream& stream, double value) {
-  std::array<char, 32> digits{};
-  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
-  const std::string_view text(digits.data(), std::size_t(end - digits.data()));
-  // With a point in every number, '1,5' can never be mistaken for a decimal comma.
-  stream << text << (text.find_first_of(".en") == std::string_view::npos ? ".0" : "");
+/// A quote inside a quoted cell is written twice.
+std::string unescaped(std::string_view cell) {
+  std::string text(cell);
+  for (std::size_t at = 0; (at = text.find(R"("")", at)) != std::string::npos;) text.erase(at++, 1);
+  return text;
 }
 
 }  // namespace
 
-MatrixData parse_delimited(std::string_view bytes) {
-  const TableLayout layout = find_layout(bytes);
-  const std::size_t top = layout.rows.front().number;
+MatrixData parse_delimited(std::string_view bytes, RowNames row_names) {
+  const TableLayout layout = find_layout(bytes, row_names);
+  const Line& top = layout.rows.front();
+  const std::size_t width = split_cells(top.text, layout.delimiter).size();
   TableValues values;
   DecimalMarks marks;
-  std::vector<std::string_view> cells;
-  std::size_t width = 0;
-  std::string_view first_name;
   for (const Line& row : layout.rows) {
-    split_cells(row.text, layout.delimiter, cells);
-    if (row.number == top) {
-      width = cells.size();
-      first_name = cells.front();
-    }
-    if (layout.first_cell == FirstCell::name &&
-        (parse_real(cells.front()) || parse_complex(cells.front()))) {
-      values.append({first_name, top, 0});  // So that was no name: let it fail as a value.
-    }
-    for (std::size_t k = layout.first_cell == FirstCell::value ? 0 : 1; k < cells.size(); ++k) {
+    const Cells cells = split_cells(row.text, layout.delimiter);
+    for (std::size_t k = layout.has_row_names ? 1 : 0; k < cells.size(); ++k) {
       const Cell cell{cells[k], row.number, k};
       values.append(cell);
       marks.note(cell);
     }
     if (cells.size() != width) {
       detail::reject("line ", row.number, ": the row ends at column ", cells.size(), ", but line ",
-                     top, " ends at column ", width, "; a cell is empty, missing or extra");
+                     top.number, " ends at column ", width, "; a cell is empty, missing or extra");
     }
   }
   marks.check(layout.delimiter);
-  return values.matrix(Index(layout.rows.size()));
+  MatrixData matrix = values.matrix(Index(layout.rows.size()));
+  for (const std::string_view name : layout.header) matrix.name_next_column(unescaped(name));
+  return matrix;
 }
-
-template <ToolNumber S>
-void write_csv(std::ostream& stream, const Matrix<S>& values) {
-  for (Index i = 0; i < values.rows(); ++i) {
-    for (Index j = 0; j < values.cols(); ++j) {
-      write_shortest(stream, std::real(values(i, j)));
-      if constexpr (is_complex<S>) {
-        if (!std::signbit(values(i, j).imag())) stream << '+';
-        write_shortest(stream, values(i, j).imag());
-        stream << 'j';
-      }
-      stream << (j + 1 < values.cols() ? ',' : '\n');
-    }
-  }
-}
-
-template void write_csv<double>(std::ostream&, const Matrix<double>&);
-template void write_csv<Complex>(std::ostream&, const Matrix<Complex>&);
 
 }  // namespace oamp::tools

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <memory>
 #include <oamp/core/errors.hpp>
 #include <random>
 
@@ -16,23 +18,53 @@ namespace oamp::tools {
 
 namespace fs = std::filesystem;
 
-MappedFile::MappedFile(const fs::path& path) {
+namespace {
+
+struct OpenFile {
+  OpenFile(const fs::path& path, int mode) : descriptor(open(path.c_str(), mode)) {
+    if (descriptor < 0) detail::reject(std::strerror(errno));
+  }
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile() { close(descriptor); }
+
+  int descriptor;
+};
+
+std::size_t size_of_input(const fs::path& path) {
   std::error_code error;
   const bool regular = fs::is_regular_file(path, error);
   if (error) detail::reject(error.message());
   if (!regular) detail::reject("not a regular file");
-  size_ = fs::file_size(path);
-  if (size_ == 0) detail::reject("the file is empty");
+  if (fs::is_empty(path)) detail::reject("the file is empty");
+  return fs::file_size(path);
+}
 
-  const int descriptor = open(path.c_str(), O_RDONLY);
-  if (descriptor < 0) detail::reject(std::strerror(errno));
-  data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  const int cause = errno;
-  close(descriptor);
-  if (data_ == MAP_FAILED) detail::reject(std::strerror(cause));
+}  // namespace
+
+MappedFile::MappedFile(const fs::path& path) : size_(size_of_input(path)) {
+  const OpenFile file(path, O_RDONLY);
+  data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.descriptor, 0);
+  if (data_ == MAP_FAILED) detail::reject(std::strerror(errno));
 }
 
 MappedFile::~MappedFile() { munmap(data_, size_); }
+
+std::string read_text(const fs::path& path) {
+  std::string text;
+  text.reserve(size_of_input(path));
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
+  if (!file) detail::reject(std::strerror(errno));
+  std::string block(std::size_t{1} << 16U, '\0');
+  for (int size = 0; (size = gzread(file.get(), block.data(), unsigned(block.size()))) > 0;) {
+    text.append(block, 0, std::size_t(size));
+  }
+  int status = Z_OK;
+  gzerror(file.get(), &status);
+  if (status == Z_ERRNO) detail::reject(std::strerror(errno));
+  if (status != Z_OK) detail::reject("the compressed file is truncated or damaged");
+  return text;
+}
 
 std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
 
@@ -49,13 +81,19 @@ void require_writable(const fs::path& path) {
   }
 }
 
-void replace_file(const fs::path& path, FunctionRef<void(const fs::path&)> write) {
+void replace_contents(const fs::path& path, FunctionRef<void(std::ostream&)> write) {
   require_writable(path);
   const fs::path target = fs::weakly_canonical(fs::absolute(path));  // Links are written through.
   const fs::path partial =
       target.parent_path() / (".oamp-" + std::to_string(std::random_device()()) + ".partial");
   try {
-    write(partial);
+    std::ofstream stream(partial, std::ios::binary);
+    write(stream);
+    stream.close();
+    // Some file systems find out that they are full only when made to store the bytes.
+    if (!stream || fsync(OpenFile(partial, O_WRONLY).descriptor) != 0) {
+      detail::reject(std::strerror(errno));
+    }
     if (fs::exists(target)) fs::permissions(partial, fs::status(target).permissions());
     fs::rename(partial, target);
   } catch (const std::exception& error) {
@@ -65,13 +103,8 @@ void replace_file(const fs::path& path, FunctionRef<void(const fs::path&)> write
   }
 }
 
-void replace_contents(const fs::path& path, FunctionRef<void(std::ostream&)> write) {
-  replace_file(path, [&](const fs::path& partial) {
-    std::ofstream stream(partial, std::ios::binary);
-    write(stream);
-    stream.close();
-    if (!stream) detail::reject(std::strerror(errno));
-  });
+void write_text(const fs::path& path, std::string_view text) {
+  replace_contents(path, [&](std::ostream& stream) { stream << text; });
 }
 
 }  // namespace oamp::tools

@@ -24,18 +24,20 @@ class MappedFile {
   std::size_t size_ = 0;
 };
 
+/// The bytes of a regular file, which may be compressed by gzip.
+std::string read_text(const std::filesystem::path& path);
+
 /// The extension with its dot, in lower case.
 std::string extension_of(const std::filesystem::path& path);
 
 /// Throws unless `path` can be created or replaced. Call it before long work.
 void require_writable(const std::filesystem::path& path);
 
-/// Lets `write` fill a temporary file, which then takes the place of `path`. If `write` throws,
-/// `path` is left as it was.
-void replace_file(const std::filesystem::path& path,
-                  FunctionRef<void(const std::filesystem::path&)> write);
-
-/// `replace_file` for a writer that takes a stream.
+/// Lets `write` fill a temporary file, which then takes the place of `path`. If `write` throws or
+/// the disk is full, this throws and `path` is left as it was.
 void replace_contents(const std::filesystem::path& path, FunctionRef<void(std::ostream&)> write);
+
+/// `replace_contents` for a finished text.
+void write_text(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace oamp::tools

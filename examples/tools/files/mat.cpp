@@ -1,9 +1,11 @@
 #include <matio.h>
 
-#include <array>
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
+#include <numeric>
 #include <oamp/core/errors.hpp>
 
 #include "files/disk.hpp"
@@ -22,7 +24,8 @@ std::string matio_fault;
 
 void capture_matio_faults() {
   matio_fault.clear();
-  Mat_LogInitFunc("oamp", [](int level, char* message) {
+  // The message is a char* up to matio 1.5.26, and a const char* after it.
+  Mat_LogInitFunc("oamp", [](int level, auto* message) {
     if (level <= MATIO_LOG_LEVEL_WARNING && matio_fault.empty()) matio_fault = message;
   });
 }
@@ -130,26 +133,31 @@ MatrixData convert_mat_variable(const matvar_t& variable, Index rows, Index cols
   return MatrixData(std::move(matrix));
 }
 
-/// Refuses a shape that is no matrix's, or that a file of this size cannot hold.
-void require_plausible_shape(const matvar_t& variable, bool compressed, std::size_t file_size) {
+/// Refuses a shape that a file of this size cannot hold.
+std::vector<Index> plausible_shape(const matvar_t& variable, bool compressed,
+                                   std::size_t file_size) {
   require_intact(variable.rank >= 2 && variable.dims != nullptr);
-  for (int axis = 0; axis < variable.rank; ++axis) {
-    if (axis >= 2 && variable.dims[axis] != 1) {
-      detail::reject(quote(variable.name), " has ", variable.rank, " dimensions, not 2");
-    }
-    require_intact(variable.dims[axis] <= std::size_t(std::numeric_limits<int>::max()));
+  std::vector<Index> shape;
+  double stored = 1;
+  for (const std::size_t length : std::span(variable.dims, std::size_t(variable.rank))) {
+    require_intact(length <= std::size_t(std::numeric_limits<int>::max()));
+    if (!shape.empty() || variable.class_type != MAT_C_SPARSE) stored *= double(length);
+    shape.push_back(Index(length));
   }
-  constexpr std::size_t best_deflate_ratio = 1032;
-  const std::size_t rows_stored = variable.class_type == MAT_C_SPARSE ? 1 : variable.dims[0];
-  if (rows_stored * variable.dims[1] > file_size * (compressed ? best_deflate_ratio : 1)) {
-    detail::reject("the file is truncated: ", variable.dims[0], " x ", variable.dims[1],
-                   " numbers cannot fit in ", file_size, " bytes");
+  if (std::count(shape.begin(), shape.end(), 0) > 0) {
+    detail::reject("the matrix is empty: ", shape_text(shape));
   }
+  constexpr double best_deflate_ratio = 1032;
+  if (stored > double(file_size) * (compressed ? best_deflate_ratio : 1)) {
+    detail::reject("the file is truncated: ", shape_text(shape), " numbers cannot fit in ",
+                   file_size, " bytes");
+  }
+  return shape;
 }
 
 }  // namespace
 
-MatrixData read_mat(const std::filesystem::path& path, const std::string& name) {
+StoredArray read_mat(const std::filesystem::path& path, const std::string& name) {
   const MappedFile mapped(path);
   capture_matio_faults();
   const MatFile file(Mat_Open(path.c_str(), MAT_ACC_RDONLY), Mat_Close);
@@ -163,39 +171,12 @@ MatrixData read_mat(const std::filesystem::path& path, const std::string& name) 
 
   const MatVariable variable = choose_variable(file.get(), name);
   const bool compressed = version == MAT_FT_MAT73 || variable->compression != MAT_COMPRESSION_NONE;
-  require_plausible_shape(*variable, compressed, mapped.bytes().size());
+  const std::vector<Index> shape = plausible_shape(*variable, compressed, mapped.bytes().size());
   require_intact(Mat_VarReadDataAll(file.get(), variable.get()) == 0);
-  const auto rows = Index(variable->dims[0]);
-  const auto cols = Index(variable->dims[1]);
-  return variable->isComplex != 0 ? convert_mat_variable<Complex>(*variable, rows, cols)
-                                  : convert_mat_variable<double>(*variable, rows, cols);
+  const Index cols = std::accumulate(shape.begin() + 1, shape.end(), Index{1}, std::multiplies());
+  return {shape, true,
+          variable->isComplex != 0 ? convert_mat_variable<Complex>(*variable, shape[0], cols)
+                                   : convert_mat_variable<double>(*variable, shape[0], cols)};
 }
-
-template <ToolNumber S>
-void write_mat(const std::filesystem::path& path, const Matrix<S>& values,
-               const std::string& name) {
-  capture_matio_faults();
-  Matrix<double> real = values.real();
-  Matrix<double> imag;
-  if constexpr (is_complex<S>) imag = values.imag();
-  mat_complex_split_t split{real.data(), imag.data()};
-  std::array<std::size_t, 2> shape{std::size_t(values.rows()), std::size_t(values.cols())};
-  const MatVariable variable(
-      Mat_VarCreate(name.c_str(), MAT_C_DOUBLE, MAT_T_DOUBLE, 2, shape.data(),
-                    is_complex<S> ? static_cast<void*>(&split) : real.data(),
-                    MAT_F_DONT_COPY_DATA | (is_complex<S> ? MAT_F_COMPLEX : 0)),
-      Mat_VarFree);
-  MatFile file(Mat_CreateVer(path.c_str(), nullptr, MAT_FT_MAT5), Mat_Close);
-  require_intact(file && variable &&
-                 Mat_VarWrite(file.get(), variable.get(), MAT_COMPRESSION_NONE) == 0);
-  file.reset();
-  // matio does not notice a full disk.
-  require_intact(read_mat(path, name).dense<S>().size() == values.size());
-}
-
-template void write_mat<double>(const std::filesystem::path&, const Matrix<double>&,
-                                const std::string&);
-template void write_mat<Complex>(const std::filesystem::path&, const Matrix<Complex>&,
-                                 const std::string&);
 
 }  // namespace oamp::tools

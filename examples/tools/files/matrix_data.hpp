@@ -4,6 +4,7 @@
 #include <complex>
 #include <concepts>
 #include <oamp/core/types.hpp>
+#include <string>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -48,6 +49,10 @@ class MatrixData {
   [[nodiscard]] Field field() const;
   [[nodiscard]] bool is_sparse() const { return std::holds_alternative<SparseEntries>(storage_); }
 
+  /// The header of a text table, with one name for each column. Empty if there is none.
+  [[nodiscard]] const std::vector<std::string>& column_names() const { return column_names_; }
+  void name_next_column(std::string name) { column_names_.push_back(std::move(name)); }
+
   /// Throws if the matrix is empty, or names its first entry that is NaN or infinite.
   void validate() const;
 
@@ -65,6 +70,7 @@ class MatrixData {
   void require_field() const;
 
   std::variant<Matrix<double>, Matrix<Complex>, SparseEntries> storage_;
+  std::vector<std::string> column_names_;
 };
 
 /// An uninitialised matrix. Throws at once if it is larger than the machine's memory.

@@ -1,7 +1,9 @@
 #include "files/matrix_file.hpp"
 
+#include <algorithm>
 #include <oamp/core/errors.hpp>
 
+#include "files/csv_output.hpp"
 #include "files/disk.hpp"
 #include "files/formats.hpp"
 #include "files/text.hpp"
@@ -23,30 +25,110 @@ struct Source {
   }
 };
 
-MatrixData read_by_extension(const Source& source) {
+MatrixData read_by_extension(const Source& source, RowNames row_names) {
   const std::string extension = extension_of(source.file);
-  if (extension == ".mat") return read_mat(source.file, source.variable);
+  if (extension == ".mat") {
+    StoredArray array = read_mat(source.file, source.variable);
+    if (array.values.cols() == array.shape[1]) return std::move(array.values);
+    detail::reject("the shape ", shape_text(array.shape), " is not that of a matrix");
+  }
   if (extension == ".npz") detail::reject("this is an archive: unzip it to get its .npy files");
   if (!source.variable.empty()) detail::reject("only a .mat file has variables to pick");
-  const MappedFile file(source.file);
-  if (extension == ".npy") return parse_npy(file.bytes());
+  if (extension == ".npy") return parse_npy(MappedFile(source.file).bytes());
+  const std::string text = read_text(source.file);
   // Read as a table, a coordinate file under another name would pass for three columns.
-  const bool market = extension == ".mtx" || extension == ".mm" ||
-                      lower_case(std::string(file.bytes().substr(0, 64))).find("%%matrixmarket") !=
-                          std::string::npos;
-  return market ? parse_matrix_market(file.bytes()) : parse_delimited(file.bytes());
+  const std::string name = lower_case(source.file);
+  const bool market = extension == ".mtx" || extension == ".mm" || name.ends_with(".mtx.gz") ||
+                      lower_case(text.substr(0, 64)).find("%%matrixmarket") != std::string::npos;
+  return market ? parse_matrix_market(text) : parse_delimited(text, row_names);
+}
+
+StoredArray read_stored_array(const Source& source, RowNames row_names) {
+  const std::string extension = extension_of(source.file);
+  if (extension == ".mat") return read_mat(source.file, source.variable);
+  if (extension == ".npy" && source.variable.empty()) {
+    return parse_npy_array(MappedFile(source.file).bytes());
+  }
+  MatrixData matrix = read_by_extension(source, row_names);
+  return {{matrix.rows(), matrix.cols()}, true, std::move(matrix)};
+}
+
+/// Values whose first index runs fastest, reordered so that the last one does.
+template <ToolNumber S>
+Vector<S> reverse_axes(Vector<S> values, const std::vector<Index>& shape) {
+  // Each pass moves one axis from the fastest place to the slowest of those not yet moved.
+  Index block = values.size();
+  for (const Index length : shape) {
+    for (Index at = 0; at < values.size() && length > 1 && length < block; at += block) {
+      const Matrix<S> moved = Matrix<S>::Map(&values(at), length, block / length).transpose();
+      std::copy_n(moved.data(), block, &values(at));
+    }
+    block /= std::max<Index>(length, 1);
+  }
+  return values;
+}
+
+template <ToolNumber S>
+void require_finite_entries(const Array<S>& array) {
+  for (Index k = 0; k < array.values.size(); ++k) {
+    if (Eigen::numext::isfinite(array.values(k))) continue;
+    std::string place;
+    Index stride = array.values.size();
+    for (const Index length : array.shape) {
+      stride /= length;
+      place += (place.empty() ? "" : ", ") + std::to_string(k / stride % length);
+    }
+    detail::reject("entry (", place, ") must be finite, but is ", array.values(k));
+  }
 }
 
 }  // namespace
 
-MatrixData read_matrix(const std::string& source) {
+MatrixData read_matrix(const std::string& source, RowNames row_names) {
   try {
-    MatrixData matrix = read_by_extension(Source(source));
+    MatrixData matrix = read_by_extension(Source(source), row_names);
     matrix.validate();
     return matrix;
   } catch (const std::exception& error) {
     detail::reject(source, ": ", error.what());
   }
+}
+
+template <ToolNumber S>
+Array<S> read_array(const std::string& source, RowNames row_names) {
+  try {
+    StoredArray stored = read_stored_array(Source(source), row_names);
+    Array<S> array{stored.shape, std::move(stored.values).dense<S>().reshaped()};
+    if (array.values.size() == 0) detail::reject("the array is empty: ", shape_text(array.shape));
+    if (stored.fortran_order) array.values = reverse_axes<S>(std::move(array.values), array.shape);
+    require_finite_entries(array);
+    return array;
+  } catch (const std::exception& error) {
+    detail::reject(source, ": ", error.what());
+  }
+}
+
+void require_array_output(const std::filesystem::path& path) {
+  if (extension_of(path) != ".npy" && extension_of(path) != ".mat") {
+    detail::reject("cannot write ", path.string(), ": the extension must be .npy or .mat");
+  }
+  require_writable(path);
+}
+
+template <ToolNumber S>
+void write_array(const std::filesystem::path& path, const Array<S>& array,
+                 const std::string& name) {
+  require_array_output(path);
+  const auto size = std::size_t(array.values.size());
+  replace_contents(path, [&](std::ostream& stream) {
+    if (extension_of(path) == ".npy") {
+      write_npy<S>(stream, array.shape, false, {array.values.data(), size});
+    } else {
+      const Vector<S> values =
+          reverse_axes<S>(array.values, {array.shape.rbegin(), array.shape.rend()});
+      write_mat<S>(stream, array.shape, {values.data(), size}, name);
+    }
+  });
 }
 
 void require_matrix_output(const std::filesystem::path& path) {
@@ -68,16 +150,24 @@ template <ToolNumber S>
 void write_matrix(const std::filesystem::path& path, const Matrix<S>& values,
                   const std::string& name) {
   require_matrix_output(path);
-  const std::string extension = extension_of(path);
-  if (extension == ".mat") {
-    replace_file(path, [&](const auto& partial) { write_mat<S>(partial, values, name); });
-  } else if (extension == ".npy") {
-    replace_contents(path, [&](std::ostream& stream) { write_npy<S>(stream, values); });
-  } else {
-    replace_contents(path, [&](std::ostream& stream) { write_csv<S>(stream, values); });
-  }
+  const std::span<const S> entries(values.data(), std::size_t(values.size()));
+  std::vector<Index> shape{values.rows(), values.cols()};
+  if (values.cols() == 1) shape.pop_back();
+  replace_contents(path, [&](std::ostream& stream) {
+    if (extension_of(path) == ".mat") {
+      write_mat<S>(stream, shape, entries, name);
+    } else if (extension_of(path) == ".npy") {
+      write_npy<S>(stream, shape, shape.size() > 1, entries);
+    } else {
+      write_csv<S>(stream, values);
+    }
+  });
 }
 
+template Array<double> read_array(const std::string&, RowNames);
+template Array<Complex> read_array(const std::string&, RowNames);
+template void write_array(const std::filesystem::path&, const Array<double>&, const std::string&);
+template void write_array(const std::filesystem::path&, const Array<Complex>&, const std::string&);
 template void write_matrix<double>(const std::filesystem::path&, const Matrix<double>&,
                                    const std::string&);
 template void write_matrix<Complex>(const std::filesystem::path&, const Matrix<Complex>&,

@@ -18,7 +18,8 @@ constexpr char native_order = std::endian::native == std::endian::little ? '<' :
 struct NpyArray {
   std::string_view dtype;  // As '<f8': byte order, kind, bytes.
   bool fortran_order = false;
-  Index rows = 1;
+  std::vector<Index> shape;
+  Index rows = 1;  // Of the matrix that the data are decoded into.
   Index cols = 1;
   std::string_view data;
 };
@@ -30,7 +31,7 @@ std::string_view npy_field(std::string_view header, std::string_view key) {
   return trim(header.substr(colon + 1));
 }
 
-void parse_npy_shape(std::string_view field, NpyArray& array) {
+std::vector<Index> parse_npy_shape(std::string_view field) {
   const std::size_t close = field.find(')');
   if (!field.starts_with('(') || close == std::string_view::npos) {
     detail::reject("the .npy header's shape is damaged: ", quote(field));
@@ -43,13 +44,7 @@ void parse_npy_shape(std::string_view field, NpyArray& array) {
     if (!length) detail::reject("the .npy header's shape is damaged: ", quote(field));
     lengths.push_back(*length);
   }
-  if (lengths.size() > 2) std::erase(lengths, 1);
-  if (lengths.size() > 2) {
-    detail::reject("the shape ", quote(field.substr(0, close + 1)), " is not that of a matrix");
-  }
-  lengths.resize(2, 1);
-  array.rows = lengths[0];
-  array.cols = lengths[1];
+  return lengths;
 }
 
 NpyArray parse_npy_header(std::string_view bytes) {
@@ -75,7 +70,7 @@ NpyArray parse_npy_header(std::string_view bytes) {
   if (!array.fortran_order && !order.starts_with("False")) {
     detail::reject("the .npy header's fortran_order is damaged: ", quote(order));
   }
-  parse_npy_shape(npy_field(header, "shape"), array);
+  array.shape = parse_npy_shape(npy_field(header, "shape"));
   return array;
 }
 
@@ -93,10 +88,11 @@ double load_number(const char* bytes, bool swapped) {
 template <class Stored, ToolNumber S = double>
 MatrixData decode_npy(const NpyArray& array) {
   constexpr Index stride = sizeof(Stored) * detail::axes<S>;
-  const double needed = double(array.rows) * double(array.cols) * stride;
+  double needed = stride;
+  for (const Index length : array.shape) needed *= double(length);
   if (needed != double(array.data.size())) {
     detail::reject(needed > double(array.data.size()) ? "the file is truncated: " : "",
-                   "its header describes ", array.rows, " x ", array.cols, " numbers of ", stride,
+                   "its header describes ", shape_text(array.shape), " numbers of ", stride,
                    " bytes, but ", array.data.size(), " bytes follow");
   }
   Matrix<S> values = allocate_matrix<S>(array.rows, array.cols);
@@ -125,10 +121,7 @@ MatrixData decode_npy(const NpyArray& array) {
   return MatrixData(std::move(values));
 }
 
-}  // namespace
-
-MatrixData parse_npy(std::string_view bytes) {
-  const NpyArray array = parse_npy_header(bytes);
+MatrixData decode_any_npy(const NpyArray& array) {
   const std::string_view type = array.dtype.substr(array.dtype.find_first_of("<>|=") == 0 ? 1 : 0);
   if (type == "f8") return decode_npy<double>(array);
   if (type == "f4") return decode_npy<float>(array);
@@ -151,20 +144,46 @@ MatrixData parse_npy(std::string_view bytes) {
   detail::reject("the dtype ", quote(array.dtype), " is not numeric");
 }
 
-template <ToolNumber S>
-void write_npy(std::ostream& stream, const Matrix<S>& values) {
-  const bool vector = values.cols() == 1;
-  std::string header = std::string("{'descr': '") + native_order + (is_complex<S> ? "c16" : "f8") +
-                       "', 'fortran_order': " + (vector ? "False" : "True") + ", 'shape': (" +
-                       std::to_string(values.rows()) + "," +
-                       (vector ? "" : " " + std::to_string(values.cols())) + "), }";
-  constexpr char length = 118;  // The data then start at byte 128, aligned as the format asks.
-  header.resize(length - 1, ' ');
-  stream << npy_magic << '\1' << '\0' << length << '\0' << header << '\n';
-  stream.write(reinterpret_cast<const char*>(values.data()), values.size() * Index(sizeof(S)));
+}  // namespace
+
+MatrixData parse_npy(std::string_view bytes) {
+  NpyArray array = parse_npy_header(bytes);
+  std::vector<Index> sides = array.shape;
+  if (sides.size() > 2) std::erase(sides, 1);
+  if (sides.size() > 2) {
+    detail::reject("the shape ", shape_text(array.shape), " is not that of a matrix");
+  }
+  sides.resize(2, 1);
+  array.rows = sides[0];
+  array.cols = sides[1];
+  return decode_any_npy(array);
 }
 
-template void write_npy<double>(std::ostream&, const Matrix<double>&);
-template void write_npy<Complex>(std::ostream&, const Matrix<Complex>&);
+StoredArray parse_npy_array(std::string_view bytes) {
+  NpyArray array = parse_npy_header(bytes);
+  // A product that wraps around is refused by the decoder, before it is used.
+  std::size_t count = 1;
+  for (const Index length : array.shape) count *= std::size_t(length);
+  array.rows = Index(count);
+  return {array.shape, array.fortran_order, decode_any_npy(array)};
+}
+
+template <ToolNumber S>
+void write_npy(std::ostream& stream, const std::vector<Index>& shape, bool fortran_order,
+               std::span<const S> values) {
+  std::string header = std::string("{'descr': '") + native_order + (is_complex<S> ? "c16" : "f8") +
+                       "', 'fortran_order': " + (fortran_order ? "True" : "False") + ", 'shape': (";
+  for (const Index length : shape) header += std::to_string(length) + ", ";
+  header += "), }";
+  // With the 10 bytes before it and its newline, the header ends where the data are aligned.
+  constexpr std::size_t alignment = 64;
+  header.append(alignment - (header.size() + 11) % alignment, ' ') += '\n';
+  stream << npy_magic << '\1' << '\0' << char(header.size() % 256) << char(header.size() / 256)
+         << header;
+  stream.write(reinterpret_cast<const char*>(values.data()), Index(values.size_bytes()));
+}
+
+template void write_npy(std::ostream&, const std::vector<Index>&, bool, std::span<const double>);
+template void write_npy(std::ostream&, const std::vector<Index>&, bool, std::span<const Complex>);
 
 }  // namespace oamp::tools

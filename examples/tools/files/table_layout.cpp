@@ -3,18 +3,21 @@
 #include <algorithm>
 #include <array>
 #include <oamp/core/errors.hpp>
+#include <set>
 
 namespace oamp::tools {
 namespace {
 
-using Cells = std::vector<std::string_view>;
+constexpr auto npos = std::string_view::npos;
 
-bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
+bool contains(std::string_view text, char c) { return text.find(c) != npos; }
 
 bool has_only(std::string_view text, std::string_view characters) {
-  return text.find_first_not_of(characters) == std::string_view::npos;
+  return text.find_first_not_of(characters) == npos;
+}
+
+bool any_cell(const Cells& cells, bool (*test)(std::string_view)) {
+  return std::any_of(cells.begin(), cells.end(), test);
 }
 
 /// `#N/A` and its kin are a spreadsheet's failed cells, and no comments.
@@ -25,7 +28,7 @@ bool starts_with_error_value(std::string_view text) {
 
 std::string_view without_comment(std::string_view line) {
   if (trim(line).starts_with('%') || trim(line).starts_with("//")) return {};
-  for (auto at = line.find('#'); at != std::string_view::npos; at = line.find('#', at + 1)) {
+  for (auto at = line.find('#'); at != npos; at = line.find('#', at + 1)) {
     if ((at == 0 || is_blank(line[at - 1])) && !starts_with_error_value(line.substr(at))) {
       return line.substr(0, at);
     }
@@ -36,90 +39,92 @@ std::string_view without_comment(std::string_view line) {
 /// How pandas writes NaN in a table of one column.
 bool is_lone_empty_cell(std::string_view line) { return trim(line) == R"("")"; }
 
-/// True also for a mistyped number, so that a faulty first row is never taken for a header.
+/// True also for a mistyped or decorated number, such as '1.2x' and '$5'.
 bool starts_like_number(std::string_view text) {
-  const std::size_t at = text.find_first_not_of("+-.( \t\"\xE2\x88\x92");
-  if (at == std::string_view::npos) return false;
-  const std::string_view first = text.substr(at, 3);
-  return is_digit(first[0]) || (first >= "\uFF10" && first <= "\uFF19");  // Full-width digits.
+  const std::size_t at = text.find_first_not_of("+-.(<> \t\"'$\u00A3\u20AC\u2212");
+  const std::string_view first = text.substr(std::min(at, text.size()), 3);
+  return at != npos && (is_digit(first[0]) || (first >= "\uFF10" && first <= "\uFF19"));
 }
 
-/// A number, or a mark that one is missing.
-bool is_value(std::string_view cell) {
+bool is_number(std::string_view cell) {
+  return starts_like_number(cell) && (parse_real(cell) || parse_complex(cell));
+}
+
+/// Text, such as 'age' or '1stFloor': neither a number nor a mark that one is missing.
+bool is_label(std::string_view cell) {
   constexpr std::array missing{"", "-", "?", "na", "n/a", "null", "none", "missing"};
-  return parse_real(cell) || parse_complex(cell) || starts_with_error_value(cell) ||
-         std::find(missing.begin(), missing.end(), lower_case(std::string(cell))) != missing.end();
+  return !parse_real(cell) && !parse_complex(cell) && !starts_with_error_value(cell) &&
+         std::count(missing.begin(), missing.end(), lower_case(std::string(cell))) == 0 &&
+         (!starts_like_number(cell) || contains(cell, ':') ||
+          std::any_of(cell.begin(), cell.end(), is_letter));
 }
 
-bool is_name(std::string_view cell) { return !starts_like_number(cell) && !is_value(cell); }
+/// Whether the cells, after the first `skipped`, are the whole numbers from `start` on.
+bool counts_from(std::size_t start, const Cells& cells, std::size_t skipped = 0) {
+  for (std::size_t k = skipped; k < cells.size(); ++k) {
+    if (cells[k] != std::to_string(start++)) return false;
+  }
+  return cells.size() > skipped;
+}
+
+/// Removes the first cell from `line`, and returns it.
+std::string_view take_cell(std::string_view& line, char delimiter) {
+  if (delimiter == ' ') line = trim(line);
+  std::size_t end = std::min(line.find_first_not_of(' '), line.size());
+  if (line.substr(end).starts_with('(')) end = std::min(line.find(')', end), line.size());
+  while (line.substr(end).starts_with('"')) {
+    end = std::min(line.find('"', end + 1), line.size() - 1) + 1;
+  }
+  while (end < line.size() && !(delimiter == ' ' ? is_blank(line[end]) : line[end] == delimiter)) {
+    // MATLAB displays a complex number as '1 + 2i'.
+    const std::string_view next = line.substr(++end, 3);
+    if (next == " + " || next == " - ") end = line.find_first_not_of(' ', end + 3);
+  }
+  const std::string_view cell = trim(line.substr(0, end));
+  line.remove_prefix(end < line.size() ? end + 1 : line.size());
+  const bool quoted = cell.size() > 1 && cell.starts_with('"') && cell.ends_with('"');
+  return quoted ? trim(cell.substr(1, cell.size() - 2)) : cell;
+}
 
 /// A line that is surely a row of the table.
 std::string_view sample_row(const std::vector<Line>& lines) {
-  for (const Line& line : lines) {
-    if (starts_like_number(line.text) && has_only(line.text, "0123456789+-.,;|()eEdDij \t\r\"")) {
-      return line.text;
-    }
-  }
-  return lines.back().text;
+  return std::find_if(lines.begin(), lines.end() - 1,
+                      [](const Line& line) {
+                        return starts_like_number(line.text) &&
+                               has_only(line.text, "0123456789+-.,;|()eEdDij \t\r\"");
+                      })
+      ->text;
 }
 
 char find_delimiter(std::string_view row) {
-  Cells cells;
-  for (const char delimiter : {';', '|', '\t', ',', ' '}) {
-    if (!contains(trim(row), {&delimiter, 1})) continue;
-    split_cells(row, delimiter, cells);
+  // Commas in '1,5 2,5' are decimal marks: cut there, a cell would hold two numbers.
+  const auto holds_two = [](std::string_view cell) {
+    return contains(cell, ' ') && starts_like_number(cell) && !is_number(cell);
+  };
+  for (const char delimiter : {';', '|', '\t', ','}) {
+    if (!contains(trim(row), delimiter)) continue;
+    const Cells cells = split_cells(row, delimiter);
     if (delimiter == '\t' && cells.front().ends_with(',')) continue;
-    // Commas in '1,5 2,5' are decimal marks: cut there, a cell would hold two numbers.
-    const auto holds_two = [](std::string_view cell) {
-      return starts_like_number(cell) && !is_value(cell) && contains(cell, " ");
-    };
-    if (delimiter == ',' && std::any_of(cells.begin(), cells.end(), holds_two)) continue;
-    return delimiter;
+    if (delimiter != ',' || !any_cell(cells, holds_two)) return delimiter;
   }
   return ' ';
 }
 
-/// 0, 1, 2 ...: what pandas writes above columns that have no names.
-bool counts_from_zero(const Cells& cells, std::size_t first) {
-  for (std::size_t k = first; k < cells.size(); ++k) {
-    if (cells[k] != std::to_string(k - first)) return false;
-  }
-  return true;
-}
-
-bool is_heading(const Cells& cells, std::size_t width) {
-  if (cells.size() > 1 && cells.front().empty() && counts_from_zero(cells, 1)) return true;
-  if (std::all_of(cells.begin(), cells.end(), is_value)) return false;
-  if (std::none_of(cells.begin(), cells.end(), starts_like_number)) return true;
-  // Above one column, 'about 0.85' is as likely a value as a title.
-  if (width == 1 && contains(cells.back(), ".") && is_value(cells.back())) return false;
-  const auto has_word = [](std::string_view cell) {
-    return is_name(cell) || (!is_value(cell) && contains(cell, " "));
-  };
-  return cells.size() != width && std::any_of(cells.begin(), cells.end(), has_word);
-}
-
-FirstCell find_first_cell(const Cells& header, const Line& row, char delimiter) {
-  Cells cells;
-  split_cells(row.text, delimiter, cells);
-  if (cells.size() < 2) return FirstCell::value;
-  if (header.size() == cells.size() && header.front().empty()) return FirstCell::index;
-  // R's write.table quotes the row names, and nothing else in the row.
-  if (header.size() + 1 == cells.size() && trim(row.text).starts_with('"') &&
-      !trim(row.text).ends_with('"')) {
-    return FirstCell::index;
-  }
-  return cells.front().empty() || is_name(cells.front()) ? FirstCell::name : FirstCell::value;
-}
-
-void reject_numbered_header(const TableLayout& layout) {
-  Cells first;
-  split_cells(layout.rows.front().text, layout.delimiter, first);
-  if (first.size() < 3 || layout.rows.size() < 2 || !counts_from_zero(first, 0)) return;
-  if (first.size() < 5 && !contains(layout.rows[1].text, ".")) return;
-  detail::reject("line ", layout.rows.front().number,
-                 ": 0, 1, 2 ... may be column numbers or values; delete the line, or write its 0 "
-                 "as 0.0 to keep it");
+/// A title or a header has a label, and is no row with a faulty cell.
+bool is_heading(std::string_view line, char delimiter, const Cells& sample) {
+  const Cells cells = split_cells(line, delimiter);
+  // pandas numbers the columns that have no names, after the name of the index if there is one.
+  const bool index =
+      cells.front().empty() || (is_label(cells.front()) && is_number(sample.front()));
+  if (index && counts_from(0, cells, 1)) return true;
+  if (!any_cell(cells, is_label)) return false;
+  if (sample.size() > 1) return cells.size() != sample.size() || !any_cell(cells, is_number);
+  // Above one column, '12 kg' and 'about 0.85' are as likely values as titles.
+  constexpr int shortest_word = 3;
+  return !any_cell(cells, [](auto cell) { return is_number(cell) && contains(cell, '.'); }) &&
+         (!starts_like_number(line) ||
+          (!contains(line, '.') &&
+           std::count_if(line.begin(), line.end(), is_letter) >= shortest_word));
 }
 
 /// Whether rows like '1,5' are one column with decimal commas. Throws if nothing settles it.
@@ -129,7 +134,7 @@ bool is_decimal_column(const std::vector<Line>& rows) {
     const std::string_view text = trim(row.text);
     const std::size_t comma = text.find(',');
     if (!has_only(text, "0123456789+-eE,") || comma != text.rfind(',')) return false;
-    if (comma == std::string_view::npos) continue;
+    if (comma == npos) continue;
     const std::string_view fraction = text.substr(comma + 1);
     if (fraction.empty() || !is_digit(fraction.front()) || !parse_real(text)) return false;
     // Nobody writes the integers -0 and 05.
@@ -142,81 +147,82 @@ bool is_decimal_column(const std::vector<Line>& rows) {
                  "space after the comma for two columns");
 }
 
-/// The length of the cell that starts `text`.
-std::size_t cell_length(std::string_view text, char delimiter) {
-  std::size_t at = text.find_first_not_of(' ');
-  if (at == std::string_view::npos) return text.size();
-  if (text[at] == '"') {
-    do at = std::min(text.find('"', at + 1), text.size() - 1) + 1;
-    while (at < text.size() && text[at] == '"');
-  } else if (text[at] == '(') {
-    at = text.find(')', at);
-  }
-  if (delimiter != ' ') return std::min(text.find(delimiter, at), text.size());
-  while (true) {
-    while (at < text.size() && !is_blank(text[at])) ++at;
-    // MATLAB displays a complex number as '1 + 2i'.
-    const std::string_view rest = text.substr(std::min(at, text.size()));
-    if (!rest.starts_with(" + ") && !rest.starts_with(" - ")) return text.size() - rest.size();
-    at = text.find_first_not_of(' ', at + 3);
-  }
+/// Throws if the first column could be names or values, and `stated` does not say which.
+bool has_row_names(const TableLayout& layout, std::size_t width, RowNames stated) {
+  if (layout.header.size() == width && layout.header.front().empty()) return true;
+  Cells column;
+  for (Line row : layout.rows) column.push_back(take_cell(row.text, layout.delimiter));
+  const auto distinct = [&] {
+    return std::set(column.begin(), column.end()).size() == column.size();
+  };
+  const bool counts = counts_from(0, column) || counts_from(1, column);
+  const bool text = !any_cell(column, is_number);
+  // R's header has no cell for the row names, and they are all that it quotes in a row.
+  const bool unnamed = layout.header.size() + 1 == width;
+  const std::string_view top = trim(layout.rows.front().text);
+  if (unnamed && (counts || (top.starts_with('"') && !top.ends_with('"')))) return true;
+  if (!any_cell(column, [](auto cell) { return !cell.empty(); })) return true;
+  if (is_label(column.front()) && !any_cell(column, starts_like_number) && distinct()) return true;
+
+  const auto is_fraction = [](auto cell) { return is_number(cell) && !parse_count(cell); };
+  if (!text && !counts && !(unnamed && !any_cell(column, is_fraction) && distinct())) return false;
+  // Two rows count by chance too often to ask.
+  if (stated != RowNames::unstated || (counts && column.size() < 3)) return stated == RowNames::yes;
+  detail::reject("line ", layout.rows.front().number, ": the first column, from ",
+                 quote(column.front()), " to ", quote(column.back()), ", may be row names or ",
+                 "values; give --row-names yes to skip it, or --row-names no to read it");
 }
 
 }  // namespace
 
-void split_cells(std::string_view line, char delimiter, Cells& cells) {
-  cells.clear();
-  while (!(line = delimiter == ' ' ? trim(line) : line).empty()) {
-    const std::size_t length = cell_length(line, delimiter);
-    std::string_view cell = trim(line.substr(0, length));
-    if (cell.size() > 1 && cell.starts_with('"') && cell.ends_with('"')) {
-      cell = trim(cell.substr(1, cell.size() - 2));
-    }
-    cells.push_back(cell);
-    line.remove_prefix(std::min(length + 1, line.size()));
-  }
+Cells split_cells(std::string_view line, char delimiter) {
+  Cells cells{take_cell(line, delimiter)};
+  while (!line.empty()) cells.push_back(take_cell(line, delimiter));
   while (cells.size() > 1 && cells.back().empty()) cells.pop_back();
+  return cells;
 }
 
-TableLayout find_layout(std::string_view bytes) {
+TableLayout find_layout(std::string_view bytes, RowNames row_names) {
   TableLayout layout;
-  LineReader reader(bytes);
-  while (const auto line = reader.next()) {
+  std::vector<Line>& rows = layout.rows;
+  for (LineReader reader(bytes); const auto line = reader.next();) {
     const std::string_view text = without_comment(line->text);
     if (has_only(trim(text), ",;|\" \t") && !is_lone_empty_cell(text)) continue;
-    layout.rows.push_back({text, line->number});
+    rows.push_back({text, line->number});
   }
-  if (layout.rows.empty()) detail::reject("the file holds no numbers");
+  if (rows.empty()) detail::reject("the file holds no numbers");
 
-  const std::string_view sample = sample_row(layout.rows);
-  layout.delimiter = find_delimiter(sample);
-  Cells cells;
-  split_cells(sample, layout.delimiter, cells);
-  const std::size_t width = cells.size();
-
-  Cells header;
-  auto first = layout.rows.begin();
-  for (auto line = first; line != layout.rows.end(); ++line) {
+  char& delimiter = layout.delimiter = find_delimiter(sample_row(rows));
+  const Cells sample = split_cells(sample_row(rows), delimiter);
+  auto first = rows.begin();
+  for (auto line = first; line != rows.end(); ++line) {
     if (is_lone_empty_cell(line->text)) continue;  // Above a header, it is only a blank row.
-    split_cells(line->text, layout.delimiter, cells);
-    if (!is_heading(cells, width)) break;
-    header = cells;
+    if (!is_heading(line->text, delimiter, sample)) break;
+    layout.header = split_cells(line->text, delimiter);
     first = line + 1;
   }
-  if (first == layout.rows.end()) detail::reject("the file holds no row of numbers");
-  layout.rows.erase(layout.rows.begin(), first);
+  if (first == rows.end()) detail::reject("the file holds no row of numbers");
+  rows.erase(rows.begin(), first);
 
-  const Line& top = layout.rows.front();
-  split_cells(top.text, layout.delimiter, cells);
-  if (layout.delimiter != ' ' && header.size() > cells.size() &&
-      std::ssize(header) == std::count(top.text.begin(), top.text.end(), layout.delimiter) + 1) {
+  Cells& header = layout.header;
+  if (header.size() != sample.size() && delimiter == ',' && is_decimal_column(rows))
+    delimiter = ';';
+  const Line& top = rows.front();
+  const Cells cells = split_cells(top.text, delimiter);
+  if (delimiter != ' ' && header.size() > cells.size() &&
+      std::ssize(header) == std::count(top.text.begin(), top.text.end(), delimiter) + 1) {
     detail::reject("line ", top.number, ", column ", cells.size() + 1, ": the cell is empty");
   }
-  if (header.size() != width) {
-    reject_numbered_header(layout);
-    if (layout.delimiter == ',' && is_decimal_column(layout.rows)) layout.delimiter = ';';
+  layout.has_row_names = cells.size() > 1 && has_row_names(layout, cells.size(), row_names);
+  const std::size_t skipped = layout.has_row_names ? 1 : 0;
+  const std::size_t width = cells.size() - skipped;
+  if (header.size() == cells.size()) header.erase(header.begin(), header.end() - Index(width));
+  if (header.size() != width) header.clear();
+  if (header.empty() && rows.size() > 1 && width >= (contains(rows[1].text, '.') ? 3U : 5U) &&
+      counts_from(0, cells, skipped)) {
+    detail::reject("line ", top.number, ": 0, 1, 2 ... may be column numbers or values; delete ",
+                   "the line, or write its 0 as 0.0 to keep it");
   }
-  layout.first_cell = find_first_cell(header, top, layout.delimiter);
   return layout;
 }
 

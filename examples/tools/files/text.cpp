@@ -1,5 +1,7 @@
 #include "files/text.hpp"
 
+#include <fast_float/fast_float.h>
+
 #include <algorithm>
 #include <charconv>
 #include <oamp/core/errors.hpp>
@@ -11,11 +13,11 @@ constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 constexpr std::string_view no_break_space = "\xC2\xA0";
 constexpr std::string_view typographic_minus = "\xE2\x88\x92";
 
-template <class T>
-std::optional<T> parse_whole(std::string_view text) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+/// Past the range of double, the value is zero or infinite.
+std::optional<double> parse_plain(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = fast_float::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc::invalid_argument || end != text.data() + text.size()) return std::nullopt;
   return value;
 }
 
@@ -81,18 +83,20 @@ std::string quote(std::string_view text) {
 }
 
 std::optional<std::ptrdiff_t> parse_count(std::string_view text) {
-  if (text.starts_with('-')) return std::nullopt;
-  return parse_whole<std::ptrdiff_t>(text);
+  std::ptrdiff_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc() || end != text.data() + text.size() || count < 0) return std::nullopt;
+  return count;
 }
 
 std::optional<double> parse_real(std::string_view text) {
-  if (const auto value = parse_whole<double>(text)) return value;
+  if (const auto value = parse_plain(text)) return value;
   std::string plain = with_plain_minus(text.substr(text.starts_with('+') ? 1 : 0));
   for (char& c : plain) {
     if (c == ',') c = '.';
     if (c == 'D' || c == 'd') c = 'e';
   }
-  return parse_whole<double>(plain);
+  return parse_plain(plain);
 }
 
 std::optional<std::complex<double>> parse_complex(std::string_view text) {

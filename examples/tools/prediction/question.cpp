@@ -44,7 +44,7 @@ Design file_design(MatrixData data) {
 
 Design design_of(const Question& question) {
   if (question.matrix) {
-    MatrixData data = read_matrix(*question.matrix);
+    MatrixData data = read_matrix(*question.matrix, question.row_names);
     return data.field() == Field::real ? file_design<double>(std::move(data))
                                        : file_design<Complex>(std::move(data));
   }

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "files/row_names.hpp"
+
 namespace oamp::tools::prediction {
 
 /// What oamp-predict is asked, as its flags give it. Signals have unit power.
@@ -14,6 +16,7 @@ struct Question {
   Index rows = 0;
   Index cols = 0;
   std::optional<std::string> matrix{};
+  RowNames row_names = RowNames::unstated;
   std::string prior{};
   std::optional<double> sparsity{};
   double snr_db = detail::infinity;

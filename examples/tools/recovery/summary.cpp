@@ -17,6 +17,8 @@ nlohmann::ordered_json report_to_json(const Report& report) {
 
 void print_json(std::ostream& stream, const Summary& summary) {
   nlohmann::ordered_json object = report_to_json(summary.overall);
+  object["rows"] = summary.rows;
+  object["cols"] = summary.cols;
   object["method"] = summary.method;
   object["seconds"] = summary.seconds;
   if (summary.error) {
@@ -40,7 +42,8 @@ void print_text(std::ostream& stream, const Summary& summary) {
                             [](const Report& column) { return column.trustworthy(); })
            << " of " << summary.columns.size() << '\n';
   }
-  stream << "method          " << summary.method << '\n'
+  stream << "matrix          " << summary.rows << " x " << summary.cols << '\n'
+         << "method          " << summary.method << '\n'
          << "iterations      " << summary.overall.iterations << '\n'
          << "estimated MSE   " << summary.overall.mse << '\n'
          << "noise variance  " << summary.overall.noise_variance << '\n'

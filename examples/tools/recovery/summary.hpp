@@ -20,6 +20,8 @@ struct Summary {
   std::vector<Report> columns;
   std::string method;
   double seconds = 0;  ///< Spent solving, without the files.
+  Index rows = 0;      ///< Of A, as it was read.
+  Index cols = 0;
   std::optional<TrueError> error = std::nullopt;
 };
 

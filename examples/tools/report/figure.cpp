@@ -177,10 +177,6 @@ std::optional<std::string> to_svg(const Figure& figure) {
   return captions.restore(run->output);
 }
 
-void write_text(const std::filesystem::path& path, const std::string& text) {
-  replace_contents(path, [&](std::ostream& file) { file << text; });
-}
-
 bool save_svg(const Figure& figure, const std::filesystem::path& path, std::ostream& messages) {
   const std::optional<std::string> svg = to_svg(figure);
   if (svg) {

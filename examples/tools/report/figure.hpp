@@ -52,9 +52,6 @@ std::string to_csv(const Figure& figure);
 /// The figure as drawn by gnuplot, or nothing if gnuplot is not on the PATH. Throws if it fails.
 std::optional<std::string> to_svg(const Figure& figure);
 
-/// Replaces the file at `path`; throws with its name and the reason if that fails.
-void write_text(const std::filesystem::path& path, const std::string& text);
-
 /// Writes the SVG and returns true, or says on `messages` that gnuplot is missing.
 bool save_svg(const Figure& figure, const std::filesystem::path& path, std::ostream& messages);
 
