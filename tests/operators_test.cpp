@@ -6,6 +6,8 @@
 
 #include <oamp/operators/compose.hpp>
 #include <oamp/operators/diagonal.hpp>
+#include <oamp/operators/kspace.hpp>
+#include <oamp/operators/partial_transform.hpp>
 #include <oamp/operators/partial_transform_2d.hpp>
 #include <oamp/operators/wavelet.hpp>
 
@@ -133,8 +135,8 @@ void check_2d(Shape shape, double share, Entry entry) {
   for (Index k = 0, row = 0; k < mask.size(); ++k) {
     if (!mask(k)) continue;
     for (Index n = 0; n < mask.size(); ++n) {
-      matrix(row, n) = gain * signs(n) * entry(k % shape.height, n % shape.height, shape.height) *
-                       entry(k / shape.height, n / shape.height, shape.width);
+      matrix(row, n) = S(gain * signs(n) * entry(k % shape.height, n % shape.height, shape.height) *
+                         entry(k / shape.height, n / shape.height, shape.width));
     }
     ++row;
   }
@@ -147,6 +149,56 @@ TEST_CASE("2-D transforms equal their formulas") {
   check_2d<PartialDft2d<>>({7, 32}, 0.5, test::dft_entry);
   CHECK(PartialDct2d<>::random(10, {5, 6}, 1).rows() == 10);
   CHECK_THROWS_WITH(PartialDct2d<>(Mask::Constant(3, 3, false)), ContainsSubstring("mask"));
+}
+
+TEST_CASE("2-D transforms take every kind of length") {
+  // Each radix, a prime butterfly, a chirp, and sides that do not fill a register.
+  for (const Shape shape :
+       {Shape{1, 1}, {3, 2}, {1, 67}, {64, 30}, {49, 23}, {134, 20}, {25, 72}}) {
+    CAPTURE(shape.height, shape.width);
+    const double share = std::min(1.0, detail::ratio(30, shape.size()));
+    check_2d<PartialDct2d<>>(shape, share, test::dct_entry);
+    check_2d<PartialDct2d<float>>(shape, share, test::dct_entry);
+    check_2d<PartialDct2d<Complex>>(shape, share, test::dct_entry);
+    check_2d<PartialDft2d<>>(shape, share, test::dft_entry);
+    check_2d<PartialDft2d<std::complex<float>>>(shape, share, test::dft_entry);
+  }
+}
+
+TEST_CASE("K-space is centred on both sides, with a block of rows for each coil") {
+  const Shape shape = GENERATE(Shape{9, 12}, Shape{10, 7});
+  const Index coils = GENERATE(0, 3);
+  Random random(1);
+  const Mask mask =
+      Mask::NullaryExpr(shape.height, shape.width, [&] { return random.uniform() < 0.4; });
+  std::vector<Matrix<Complex>> maps;
+  while (std::ssize(maps) < coils)
+    maps.push_back(random.normal<Complex>(shape.height, shape.width));
+  const auto entry = [](Index k, Index n, Index size) {
+    return test::dft_entry(k + size - size / 2, n + size - size / 2, size);
+  };
+  const Matrix<Complex> whole =
+      Matrix<Complex>::NullaryExpr(shape.size(), shape.size(), [&](Index k, Index n) {
+        return entry(k % shape.height, n % shape.height, shape.height) *
+               entry(k / shape.height, n / shape.height, shape.width);
+      });
+
+  const KSpace<> a(mask, maps);
+  const Vector<Complex> x = random.normal<Complex>(shape.size(), 1);
+  Matrix<Complex> matrix(a.rows(), a.cols());
+  std::vector<Matrix<Complex>> scan;
+  for (Index c = 0, row = 0; c < a.coils(); ++c) {
+    Matrix<Complex> seen = whole;
+    if (coils > 0) seen *= maps[std::size_t(c)].reshaped().asDiagonal();
+    scan.emplace_back((seen * x).reshaped(shape.height, shape.width));
+    for (Index k = 0; k < mask.size(); ++k) {
+      if (mask(k)) matrix.row(row++) = seen.row(k);
+    }
+  }
+  check_products(a, matrix);
+  CHECK(a.samples_of(scan).isApprox(matrix * x));
+  CHECK_THROWS_WITH(KSpace<>(mask, {Matrix<Complex>::Ones(2, 2)}), ContainsSubstring("is 2 x 2"));
+  CHECK_THROWS_WITH(a.samples_of({}), ContainsSubstring("number of coils"));
 }
 
 TEST_CASE("A composition is the product, and is tight only if its factors are") {

@@ -25,6 +25,9 @@ struct Shape {
   [[nodiscard]] Index size() const { return height * width; }
 };
 
+/// Which frequencies of a picture are measured.
+using Mask = Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic>;
+
 /// `count` different indices below `size`, in increasing order; every choice is equally likely.
 inline std::vector<Index> random_rows(Index count, Index size, Random& random) {
   detail::require_count("rows", count);
