@@ -16,7 +16,7 @@ LAYERS = [
     ["operators", "denoisers", "channels"],
     ["linear"],
     ["solvers", "evolution"],
-    ["spectral_init", "learning", "detection"],
+    ["spectral_init", "learning", "detection", "convex"],
     ["recovery"],
     ["simulate", "backends", "recover.hpp", "recover_from_signs.hpp", "retrieve_phase.hpp"],
     ["oamp.hpp"],

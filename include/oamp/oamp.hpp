@@ -6,6 +6,8 @@
 #include <oamp/channels/awgn.hpp>
 #include <oamp/channels/magnitude.hpp>
 #include <oamp/channels/sign.hpp>
+#include <oamp/convex/l1.hpp>
+#include <oamp/convex/picture.hpp>
 #include <oamp/core/random.hpp>
 #include <oamp/denoisers/bernoulli_gaussian.hpp>
 #include <oamp/denoisers/bpsk.hpp>
@@ -27,6 +29,7 @@
 #include <oamp/operators/coded_diffraction.hpp>
 #include <oamp/operators/compose.hpp>
 #include <oamp/operators/diagonal.hpp>
+#include <oamp/operators/kspace.hpp>
 #include <oamp/operators/partial_transform.hpp>
 #include <oamp/operators/partial_transform_2d.hpp>
 #include <oamp/operators/sparse.hpp>
