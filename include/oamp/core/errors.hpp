@@ -68,6 +68,12 @@ inline void require_size(const char* name, Index value, Index expected) {
   if (value != expected) reject(name, " must be ", expected, ", but is ", value);
 }
 
+template <Dense M>
+void require_shape(const char* name, const M& matrix, Index rows, Index cols) {
+  if (matrix.rows() == rows && matrix.cols() == cols) return;
+  reject(name, " must be ", rows, " x ", cols, ", but is ", matrix.rows(), " x ", matrix.cols());
+}
+
 /// Names the first entry that is NaN or infinite.
 template <Number S>
 void require_finite(const char* name, ConstMatrixRef<S> values) {

@@ -146,6 +146,7 @@ class Lanes {
 #endif
   }
 
+  friend Lanes round(const Lanes& a) { return {Eigen::internal::print(a.packet_), Raw{}}; }
   friend Lanes sqrt(const Lanes& a) { return {Eigen::internal::psqrt(a.packet_), Raw{}}; }
   friend Lanes exp(const Lanes& a) { return {Eigen::internal::pexp(a.packet_), Raw{}}; }
   friend Lanes bounded_exp(const Lanes& a) {
