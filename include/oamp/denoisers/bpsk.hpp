@@ -16,6 +16,7 @@ class Bpsk {
  public:
   static constexpr bool separable = true;
   static constexpr bool complex_signals = true;
+  static constexpr bool finite_alphabet = true;
 
   /// x = +-1.
   Bpsk() = default;

@@ -114,6 +114,7 @@ class Amp : public detail::SolverBase<S> {
     coarse_ = false;
     image_is_stale_ = prior.mean != 0.0;
 
+    signal.expect_symbols(detail::FiniteAlphabet<D>);
     columns_.clear();
     for (Index k = 0; k < y.cols(); ++k) {
       const double power = detail::energy<S>(y.col(k)) / static_cast<double>(y.rows());

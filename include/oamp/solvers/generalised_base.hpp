@@ -70,6 +70,7 @@ class GeneralisedBase : public SolverBase<S> {
     signal.reset(op.cols(), y.cols(), prior);
     innovations_.setZero(y.rows(), y.cols());
     belief_.setZero(y.rows(), y.cols());
+    signal.expect_symbols(FiniteAlphabet<D>);
     if (prior.mean != 0.0) op.apply(signal.message(), belief_);
     columns_.clear();
     for (Index k = 0; k < y.cols(); ++k) {

@@ -152,6 +152,7 @@ class Oamp : public detail::SolverBase<S> {
 
     const double gain = linear_.spectrum().mean();
     const double per_signal = gain * detail::ratio(linear_.cols(), linear_.rows());
+    signal.expect_symbols(detail::FiniteAlphabet<Inner>);
     columns_.clear();
     for (Index k = 0; k < y.cols(); ++k) {
       const double power = linear_.power(k);

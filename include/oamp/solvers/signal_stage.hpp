@@ -12,6 +12,7 @@
 #include <oamp/denoisers/divergence_free.hpp>
 #include <oamp/denoisers/prior.hpp>
 #include <oamp/operators/operator.hpp>
+#include <oamp/solvers/decision_watch.hpp>
 #include <oamp/solvers/options.hpp>
 
 namespace oamp::detail {
@@ -53,6 +54,7 @@ class SignalStage {
     Means means{};
     double change = infinity;
     bool frozen = false;
+    DecisionWatch decisions{};
   };
 
   /// `separable` denoisers are called on blocks; `moments` asks for `Means::moments`.
@@ -85,6 +87,9 @@ class SignalStage {
   [[nodiscard]] const Matrix<S>& message() const { return message_; }
   [[nodiscard]] const Matrix<S>& input() const { return input_; }
   [[nodiscard]] const Matrix<S>& estimate() const { return estimate_; }
+
+  /// Whether x holds symbols, so that a column is done once its decisions have settled.
+  void expect_symbols(bool symbols) { symbols_ = symbols; }
 
   /// Counts a step; false if there is nothing left to do.
   bool begin_step() {
@@ -168,6 +173,9 @@ class SignalStage {
     record.report.mse = mse;
     const double movement = record.means.movement - jitter - rounding_noise<S> * record.means.power;
     record.change = !settled ? infinity : movement > 0 ? movement / mse : 0;
+    if (symbols_ && record.decisions.settled(record.report.input_variance, movement, mse)) {
+      record.change = 0;
+    }
   }
 
   /// Ends column k, at the next `retire`.
@@ -261,6 +269,7 @@ class SignalStage {
 
   bool separable_;
   bool moments_;
+  bool symbols_ = false;
   int workers_ = 1;
   int steps_ = 0;
   Matrix<S> message_;   // s
