@@ -13,6 +13,7 @@ const MimoLink tall{.antennas = 64, .streams = 32, .snr_db = 14};
 const MimoLink square{.antennas = 16, .streams = 16, .snr_db = 22};
 const MimoLink tiny{.antennas = 4, .streams = 4, .snr_db = 22};
 const MimoLink large{.antennas = 256, .streams = 128, .snr_db = 14};
+const MimoLink two_streams{.antennas = 4, .streams = 2, .snr_db = 14};
 
 /// Times everything from separate 16-QAM channel matrices to symbols and LLRs.
 template <std::floating_point Real>
@@ -57,6 +58,10 @@ const bool registered = [] {
   add("mimo/throughput/oamp_256x128", oamp_8, large, 64);
   add("mimo/throughput/ep_4x4", ep_10, tiny, 4096);
   add("mimo/throughput/lmmse_16x16", lmmse, square, 4096);
+  add("mimo/throughput/lmmse_4x2", lmmse, two_streams, 4096);
+  add("mimo/throughput/default_4x2", {}, two_streams, 4096);
+  add("mimo/throughput/default_4x4", {}, tiny, 4096);
+  add("mimo/throughput/default_16x16", {}, square, 1024);
   return true;
 }();
 

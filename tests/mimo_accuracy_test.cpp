@@ -60,23 +60,25 @@ double probability_gap(const MimoResult<float>& a, const MimoResult<float>& b) {
   return ((a.llr.array() / 2).tanh() - (b.llr.array() / 2).tanh()).cast<double>().abs().mean() / 2;
 }
 
-MimoResult<float> uncalibrated(const MimoFrames<float>& frames) {
-  return MimoDetector<float>{qam16(), {.calibrate = false}}.detect(frames.channels, frames.y,
-                                                                   {frames.noise_variance});
+MimoResult<float> uncalibrated(const MimoFrames<float>& frames, MimoMethod method) {
+  return MimoDetector<float>{qam16(), {.method = method, .calibrate = false}}.detect(
+      frames.channels, frames.y, {frames.noise_variance});
 }
 
 TEST_CASE("With H = I, BPSK and QPSK have their closed-form LLRs") {
-  const MimoMethod method = GENERATE(automatic, oamp, lmmse);
+  const MimoMethod method = GENERATE(automatic, search, oamp, lmmse);
   const double n0 = GENERATE(1e-3, 0.4, 30.0);
   CAPTURE(method, n0);
   const Eigen::MatrixXcd y = Random(1).normal<Complex>(3, 21);
   const auto identity = Eigen::Matrix3cd::Identity();
 
-  const auto bpsk = MimoDetector<double>{Constellation::bpsk(), {method}}.detect(identity, y, {n0});
+  // This y is no signal plus noise of that variance, so the detector is told to believe it.
+  const MimoSettings settings{.method = method, .raise_noise = false};
+  const auto bpsk = MimoDetector<double>{Constellation::bpsk(), settings}.detect(identity, y, {n0});
   CHECK(difference(bpsk.llr, 4 * y.real() / n0) < 1e-9);
   CHECK(bpsk.symbols == y.real().cwiseSign().cast<Complex>());
 
-  const auto qpsk = MimoDetector<double>{Constellation::qpsk(), {method}}.detect(identity, y, {n0});
+  const auto qpsk = MimoDetector<double>{Constellation::qpsk(), settings}.detect(identity, y, {n0});
   const auto parts = Eigen::MatrixXd::Map(reinterpret_cast<const double*>(y.data()), 6, 21);
   CHECK(difference(qpsk.llr, std::sqrt(8.0) * parts / n0) < 1e-9);
   CHECK(qpsk.equalized.isApprox(y, 1e-9));
@@ -87,7 +89,7 @@ TEST_CASE("One stream gets the exact extrinsic LLRs of any constellation") {
   const Constellation constellation = GENERATE(
       Constellation::qam(64), Constellation::qam(1024), Constellation::psk(8),
       Constellation({-30.0, -10.0, 20.0, 70.0}), Constellation({{1, 2}, {0, -1}, {3, 3}, {-2, 0}}));
-  const MimoMethod method = GENERATE(ep, oamp, lmmse);
+  const MimoMethod method = GENERATE(search, ep, oamp, lmmse);
   CAPTURE(constellation.size(), method);
   const auto frames = draw_mimo_frames<double>({3, 1, 8}, constellation, 5, 2);
   const Eigen::MatrixXd prior = 2 * Random(3).normal(constellation.bits_per_symbol(), 5);
@@ -124,13 +126,14 @@ TEST_CASE("The linear stages match an explicit inverse at any shape") {
   }
 }
 
-TEST_CASE("The default makes no more errors than plain EP") {
+TEST_CASE("EP makes no more errors than plain EP, and the default far fewer") {
   const MimoLink link =
       GENERATE(MimoLink{8, 8, 19}, MimoLink{8, 8, 26, 0.7}, MimoLink{16, 16, 29, 0.7});
   const auto frames = draw_mimo_frames<float>(link, qam16(), 1000, 5);
   const double plain = errors_of_plain_ep(frames);
   CHECK(plain > 100);
-  CHECK(frames.symbol_errors(detect(frames, automatic)).sum() <= 1.1 * plain);
+  CHECK(frames.symbol_errors(detect(frames, ep)).sum() <= 1.1 * plain);
+  CHECK(frames.symbol_errors(detect(frames, automatic)).sum() <= plain / 2);
 }
 
 TEST_CASE("Every iterative method beats LMMSE, with every kind of constellation") {
@@ -160,7 +163,8 @@ TEST_CASE("LLRs are calibrated, and calibration changes no decision") {
   const MimoLink link =
       GENERATE(MimoLink{8, 8, 19}, MimoLink{16, 16, 27, 0.7}, MimoLink{24, 8, 10});
   const auto frames = draw_mimo_frames<float>(link, qam16(), 3000, 8);
-  const auto result = detect(frames, automatic);
+  const MimoMethod method = GENERATE(automatic, ep);
+  const auto result = detect(frames, method);
   const Eigen::ArrayXXd margin = margins(frames, result);
   for (const auto& [low, high] : {std::pair{0, 1}, {1, 2}, {2, 4}}) {
     const auto errors = errors_in_bin(margin, low, high);
@@ -172,8 +176,9 @@ TEST_CASE("LLRs are calibrated, and calibration changes no decision") {
   CHECK(margin.minCoeff() > -16);
   CHECK(cross_entropy(margin) < cross_entropy(margins(frames, detect(frames, lmmse))));
 
-  const auto raw = uncalibrated(frames);
+  const auto raw = uncalibrated(frames, method);
   CHECK(raw.symbols == result.symbols);
+  if (method == automatic) return;  // A polish averages the LLRs, and may change a doubtful sign.
   CHECK(((raw.llr.array() < 0) == (result.llr.array() < 0)).all());
   CHECK((raw.llr.array().abs() >= result.llr.array().abs()).all());
 }
@@ -190,33 +195,20 @@ TEST_CASE("Table: error rates and calibration on six links", "[.][mimo-tables]")
 
   std::cout << std::setprecision(3) << link.antennas << 'x' << link.streams << ", "
             << link.correlation << ", " << link.snr_db << " dB\n  SER: default "
-            << frames.symbol_errors(result).sum() / symbols << ", plain EP " << plain / symbols
-            << ", OAMP " << frames.symbol_errors(detect(frames, oamp)).sum() / symbols << ", LMMSE "
+            << frames.symbol_errors(result).sum() / symbols << ", EP "
+            << frames.symbol_errors(detect(frames, ep)).sum() / symbols << ", plain EP "
+            << plain / symbols << ", OAMP "
+            << frames.symbol_errors(detect(frames, oamp)).sum() / symbols << ", LMMSE "
             << frames.symbol_errors(detect(frames, lmmse)).sum() / symbols;
   const Eigen::ArrayXXd margin = margins(frames, result);
   std::cout << "\n  cross-entropy " << cross_entropy(margin) << ", uncalibrated "
-            << cross_entropy(margins(frames, uncalibrated(frames))) << "\n  made / foretold:";
+            << cross_entropy(margins(frames, uncalibrated(frames, automatic)))
+            << "\n  made / foretold:";
   for (const auto& [low, high] : {std::pair{0, 1}, {1, 2}, {2, 4}, {4, 8}, {8, 1'000'000}}) {
     const auto errors = errors_in_bin(margin, low, high);
     std::cout << " | " << std::lround(errors[0]) << " / " << std::lround(errors[1]);
   }
   std::cout << '\n';
-}
-
-TEST_CASE("Table: 4 x 4 QPSK against exhaustive MAP", "[.][mimo-tables]") {
-  const double snr_db = GENERATE(4, 8, 12, 16);
-  const Constellation qpsk = Constellation::qpsk();
-  const auto frames = draw_mimo_frames<float>({4, 4, snr_db}, qpsk, 100'000, 100);
-  const auto exact = exhaustive_map(frames, qpsk);
-  std::cout << std::setprecision(3) << snr_db << " dB: BER, cross-entropy, gap in P(bit 0)\n";
-  for (const auto& [name, result] : {std::pair{"MAP", exact},
-                                     {"default", detect(frames, automatic, qpsk)},
-                                     {"LMMSE", detect(frames, lmmse, qpsk)}}) {
-    CHECK(frames.bit_errors(result).sum() >= frames.bit_errors(exact).sum());
-    std::cout << "  " << name << ' ' << frames.bit_errors(result).mean() / 8 << ' '
-              << cross_entropy(margins(frames, result)) << ' ' << probability_gap(result, exact)
-              << '\n';
-  }
 }
 
 }  // namespace oamp::mimo_test

@@ -25,7 +25,7 @@ void resend(MimoFrames<float>& frames) {
 }
 
 TEST_CASE("Priors help, known bits included, and may be the result's own LLRs") {
-  const MimoMethod method = GENERATE(ep, oamp, amp, lmmse);
+  const MimoMethod method = GENERATE(automatic, search, ep, oamp, amp, lmmse);
   CAPTURE(method);
   const auto frames = draw_mimo_frames<float>({8, 8, 16}, qam16(), 300, 9);
   MimoDetector<float> detector{qam16(), {method}};
@@ -47,7 +47,7 @@ TEST_CASE("At high SNR, float gives finite LLRs of the right sign") {
   auto frames = draw_mimo_frames<float>({16, 4}, qam16(), 100, 10);
   resend(frames);
   frames.noise_variance = GENERATE(0.0, 1e-30, 1e-10);
-  const MimoMethod method = GENERATE(ep, oamp, amp, lmmse);
+  const MimoMethod method = GENERATE(automatic, search, ep, oamp, amp, lmmse);
   CAPTURE(frames.noise_variance, method);
   const auto result = detect(frames, method);
   CHECK(result.llr.allFinite());
@@ -57,7 +57,7 @@ TEST_CASE("At high SNR, float gives finite LLRs of the right sign") {
 }
 
 TEST_CASE("Lost streams get LLRs near zero") {
-  const MimoMethod method = GENERATE(ep, oamp, amp, lmmse);
+  const MimoMethod method = GENERATE(automatic, search, ep, oamp, amp, lmmse);
   auto frames = draw_mimo_frames<float>({12, 4}, Constellation::qpsk(), 3, 11);
   frames.noise_variance = GENERATE(0.0, 1e-3);
   CAPTURE(method, frames.noise_variance);
@@ -84,7 +84,8 @@ TEST_CASE("Extreme but finite problems give finite results") {
   auto frames = draw_mimo_frames<float>(link, qam16(), 40, 18);
   // Noise that the detector is not told of, and priors that contradict the truth.
   const Eigen::MatrixXf wrong = infinite * (2 * frames.bits.cast<float>() - 1);
-  for (const MimoMethod method : {ep, oamp, amp, lmmse}) {
+  for (const MimoMethod method : {automatic, search, ep, oamp, amp, lmmse}) {
+    if (method == search && link.streams > MimoDetector<float>::max_search_streams) continue;
     MimoDetector<float> detector{qam16(), {method}};
     for (const double n0 : {0.0, 1e-3, 1e6, 1e300}) {
       for (const Eigen::MatrixXf* prior : {&wrong, static_cast<const Eigen::MatrixXf*>(nullptr)}) {
@@ -100,7 +101,7 @@ TEST_CASE("Extreme but finite problems give finite results") {
 }
 
 TEST_CASE("A problem's result does not depend on its batch, nor on non-finite neighbours") {
-  const MimoMethod method = GENERATE(ep, oamp, amp, lmmse);
+  const MimoMethod method = GENERATE(automatic, search, ep, oamp, amp, lmmse);
   auto frames = draw_mimo_frames<float>({7, 5, 15}, qam16(), 300, 12);
   const auto clean = detect(frames, method);
   frames.channels[3](6, 4) = {0, std::nanf("")};
@@ -123,7 +124,7 @@ TEST_CASE("A problem's result does not depend on its batch, nor on non-finite ne
 }
 
 TEST_CASE("Units do not matter to the detector") {
-  const MimoMethod method = GENERATE(ep, oamp, amp);
+  const MimoMethod method = GENERATE(search, ep, oamp, amp);
   auto frames = draw_mimo_frames<float>({12, 4, 12}, qam16(), 20, 13);
   const auto expected = detect(frames, method);
   const float scale = GENERATE(1e-25F, 1e-9F, 1e9F, 1e25F);
@@ -195,6 +196,8 @@ TEST_CASE("Bad detection input is refused by name") {
   refuses({.noise_variances = variances}, "noise_variances[1]");
   refuses({.noise_variances = std::span(variances).first(1)}, "must be 2, but is 1");
   refuses({.noise_variance = 1, .prior_llr = &prior}, "prior_llr(3, 1)");
+  prior.setZero(7, 2);
+  refuses({.noise_variance = 1, .prior_llr = &prior}, "must be 8 x 2, but is 7 x 2");
   refuses({.noise_covariance = &covariance}, "positive definite");
   covariance(0, 1) = 0;
   refuses({.noise_covariance = &covariance}, "Hermitian");
@@ -205,6 +208,14 @@ TEST_CASE("Bad detection input is refused by name") {
 
   CHECK_THROWS_WITH(detector.detect(Eigen::MatrixXcf::Zero(2, 5000), frames.y, {1}),
                     ContainsSubstring("2 x 5000"));
+  CHECK_THROWS_WITH(detector.detect(Eigen::MatrixXcf::Zero(3, 2), frames.y, {1}),
+                    ContainsSubstring("3 x 2 and 2 x 2"));
+  CHECK_THROWS_WITH(
+      MimoDetector<float>(qam16(), {search}).detect(Eigen::MatrixXcf::Zero(2, 17), frames.y, {1}),
+      ContainsSubstring("at most 16 streams, but a channel is 2 x 17"));
+  CHECK_THROWS_WITH(
+      MimoDetector<float>(std::vector(3, qam16())).detect(frames.channels[0], frames.y, {1}),
+      ContainsSubstring("3 constellations, but a channel is 2 x 2"));
   CHECK_THROWS_WITH((MimoDetector<float>{qam16(), {.iterations = 0}}),
                     ContainsSubstring("iterations"));
   CHECK_THROWS_WITH((MimoDetector<float>{qam16(), {.damping = 2}}), ContainsSubstring("damping"));

@@ -38,6 +38,7 @@
 #include <oamp/recover_from_signs.hpp>
 #include <oamp/retrieve_phase.hpp>
 #include <oamp/simulate/ensembles.hpp>
+#include <oamp/simulate/exact_detection.hpp>
 #include <oamp/simulate/genie.hpp>
 #include <oamp/simulate/lazy_haar.hpp>
 #include <oamp/simulate/mimo_frames.hpp>

@@ -14,6 +14,7 @@ inline constexpr auto ep = MimoMethod::ep;
 inline constexpr auto oamp = MimoMethod::oamp;
 inline constexpr auto amp = MimoMethod::amp;
 inline constexpr auto lmmse = MimoMethod::lmmse;
+inline constexpr auto search = MimoMethod::search;
 
 inline const Constellation& qam16() {
   static const Constellation constellation = Constellation::qam(16);

@@ -58,30 +58,69 @@ inline Eigen::VectorXcd plain_ep(const Eigen::MatrixXcd& channel, const Eigen::V
   return symbols;
 }
 
-/// Exact posterior LLRs, by a sum over every vector of symbols. `prior` may be empty.
-inline Eigen::ArrayXd exhaustive_llr(const Constellation& constellation, const Eigen::MatrixXcd& h,
-                                     const Eigen::VectorXcd& y, double noise_variance,
-                                     const Eigen::ArrayXd& prior = {}) {
-  const int bits = constellation.bits_per_symbol();
-  const Index total = bits * h.cols();
-  const auto bit = [&](Index word, Index b) { return (word >> (total - 1 - b)) & 1; };
-  Eigen::ArrayXd metrics(Index{1} << total);
+/// Bit b, from the left, of a word of `total` bits.
+inline Index bit_of(Index word, Index b, Index total) { return (word >> (total - 1 - b)) & 1; }
+
+/// log p(y | x) for every vector of symbols x, in the order of their bits.
+inline Eigen::ArrayXd log_likelihoods(const std::vector<Constellation>& streams,
+                                      const Eigen::MatrixXcd& h, const Eigen::VectorXcd& y,
+                                      double noise_variance) {
+  Index words = 1;
+  for (const Constellation& each : streams) words *= each.size();
+  Eigen::ArrayXd metrics(words);
   Eigen::VectorXcd residual;
-  for (Index word = 0; word < metrics.size(); ++word) {
+  for (Index word = 0; word < words; ++word) {
     residual = y;
-    for (Index i = 0; i < h.cols(); ++i) {
-      const Index label = (word >> (total - bits * (i + 1))) % constellation.size();
-      residual -= constellation.point(label) * h.col(i);
+    for (Index i = h.cols(), rest = word; i-- > 0;) {
+      const Constellation& constellation = streams[std::size_t(i)];
+      residual -= constellation.point(rest % constellation.size()) * h.col(i);
+      rest /= constellation.size();
     }
     metrics[word] = -residual.squaredNorm() / noise_variance;
-    for (Index b = 0; b < prior.size(); ++b) metrics[word] -= double(bit(word, b)) * prior[b];
+  }
+  return metrics;
+}
+
+/// Exact posterior LLRs, by a sum over every vector of symbols. `prior` may be empty.
+inline Eigen::ArrayXd exhaustive_llr(const std::vector<Constellation>& streams,
+                                     const Eigen::MatrixXcd& h, const Eigen::VectorXcd& y,
+                                     double noise_variance, const Eigen::ArrayXd& prior = {}) {
+  Eigen::ArrayXd metrics = log_likelihoods(streams, h, y, noise_variance);
+  const Index total = std::lround(std::log2(metrics.size()));
+  for (Index word = 0; word < metrics.size(); ++word) {
+    for (Index b = 0; b < prior.size(); ++b)
+      metrics[word] -= double(bit_of(word, b, total)) * prior[b];
   }
   const Eigen::ArrayXd weights = (metrics - metrics.maxCoeff()).max(-700).exp();
   Eigen::ArrayXXd sums = Eigen::ArrayXXd::Zero(total, 2);
   for (Index word = 0; word < weights.size(); ++word) {
-    for (Index b = 0; b < total; ++b) sums(b, bit(word, b)) += weights[word];
+    for (Index b = 0; b < total; ++b) sums(b, bit_of(word, b, total)) += weights[word];
   }
   return sums.col(0).log() - sums.col(1).log();
+}
+
+inline Eigen::ArrayXd exhaustive_llr(const Constellation& constellation, const Eigen::MatrixXcd& h,
+                                     const Eigen::VectorXcd& y, double noise_variance,
+                                     const Eigen::ArrayXd& prior = {}) {
+  return exhaustive_llr(std::vector(std::size_t(h.cols()), constellation), h, y, noise_variance,
+                        prior);
+}
+
+/// The same with the largest term of each sum alone.
+inline Eigen::ArrayXd exhaustive_max_log(const Constellation& constellation,
+                                         const Eigen::MatrixXcd& h, const Eigen::VectorXcd& y,
+                                         double noise_variance) {
+  const Eigen::ArrayXd metrics =
+      log_likelihoods(std::vector(std::size_t(h.cols()), constellation), h, y, noise_variance);
+  const Index total = constellation.bits_per_symbol() * h.cols();
+  Eigen::ArrayXXd best = Eigen::ArrayXXd::Constant(total, 2, metrics.minCoeff());
+  for (Index word = 0; word < metrics.size(); ++word) {
+    for (Index b = 0; b < total; ++b) {
+      double& largest = best(b, bit_of(word, b, total));
+      largest = std::max(largest, metrics[word]);
+    }
+  }
+  return best.col(0) - best.col(1);
 }
 
 }  // namespace oamp::test

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <complex>
+#include <concepts>
 #include <cstddef>
 #include <numbers>
 #include <span>
@@ -11,8 +12,10 @@
 #include <vector>
 
 #include <oamp/core/errors.hpp>
+#include <oamp/core/result.hpp>
 #include <oamp/core/signal_law.hpp>
 #include <oamp/core/types.hpp>
+#include <oamp/denoisers/bit_ratios.hpp>
 #include <oamp/denoisers/discrete_posterior.hpp>
 
 namespace oamp {
@@ -24,6 +27,7 @@ class Constellation {
  public:
   static constexpr bool separable = true;
   static constexpr bool complex_signals = true;
+  static constexpr bool finite_alphabet = true;
   /// The most points that a constellation may have.
   static constexpr Index max_size = 4096;
 
@@ -90,6 +94,12 @@ class Constellation {
     return Constellation(std::move(points));
   }
 
+  /// Whether both have the same points and probabilities, and are detected in the same way.
+  bool operator==(const Constellation& other) const {
+    return std::tie(geometry_, points_, probabilities_) ==
+           std::tie(other.geometry_, other.points_, other.probabilities_);
+  }
+
   /// The number of points.
   [[nodiscard]] Index size() const { return std::ssize(points_); }
 
@@ -126,10 +136,42 @@ class Constellation {
   template <Dense In, Dense Out>
   double denoise(const In& r, double variance, Out&& out) const {
     using S = ScalarOf<In>;
-    if (!is_complex<S> && geometry_ != detail::Geometry::line) {
-      detail::reject("a constellation with complex points needs complex measurements");
-    }
+    require_field<S>();
     return detail::denoise_atoms<S>(atoms<RealOf<S>>(), geometry_, amplitude_, r, variance, out);
+  }
+
+  /// log P(bit 0) / P(bit 1) from r = x + Gaussian noise of total `variance`, exactly. Each entry
+  /// of r gets `bits_per_symbol()` rows. With `prior_llr`, laid out alike, the result is extrinsic.
+  template <Dense In>
+  [[nodiscard]] Matrix<RealOf<ScalarOf<In>>> llr(
+      const In& r, double variance, const Matrix<RealOf<ScalarOf<In>>>& prior_llr = {}) const {
+    detail::require_non_negative("variance", variance);
+    return demap<ScalarOf<In>>(
+        r, [&](Index) { return variance; }, prior_llr);
+  }
+
+  /// The same from the result of a solver. On a short block its `input_variance` can be far too
+  /// low, so this raises it to the scatter of `input` about the points, and counts it as known only
+  /// from that many entries, which tempers the large LLRs. A run that diverged says nothing.
+  template <Dense Values>
+  [[nodiscard]] Matrix<RealOf<ScalarOf<Values>>> llr(
+      const Result<Values>& result, const Matrix<RealOf<ScalarOf<Values>>>& prior_llr = {}) const {
+    using S = ScalarOf<Values>;
+    detail::require_size("the number of reports in result.columns", std::ssize(result.columns),
+                         result.input.cols());
+    const auto variance = [&](Index k) {
+      const Report& report = result.columns[static_cast<std::size_t>(k)];
+      if (report.status == Status::diverged || report.iterations == 0) return detail::infinity;
+      return scatter_of<S>(result.input.col(k), report.input_variance);
+    };
+    Matrix<RealOf<S>> ratios = demap<S>(result.input, variance, prior_llr);
+    // Student's tail in place of the Gaussian one.
+    const auto power =
+        static_cast<RealOf<S>>(detail::ratio(result.input.rows() * detail::axes<S>, 2));
+    for (RealOf<S>& ratio : ratios.reshaped()) {
+      ratio = std::copysign(power * std::log1p(std::abs(ratio) / power), ratio);
+    }
+    return ratios;
   }
 
   /// Whether the two parts of r are denoised apart, so that state evolution integrates along lines.
@@ -155,6 +197,48 @@ class Constellation {
 
   static bool is_power_of_two(Index n) { return std::has_single_bit(static_cast<std::size_t>(n)); }
   static int bits_for(Index n) { return std::countr_zero(static_cast<std::size_t>(n)); }
+
+  template <Number S>
+  void require_field() const {
+    if (!is_complex<S> && geometry_ != detail::Geometry::line) {
+      detail::reject("a constellation with complex points needs complex measurements");
+    }
+  }
+
+  /// The noise variance, from `least` up, that makes r most likely, by expectation maximisation.
+  template <Number S>
+  [[nodiscard]] double scatter_of(ConstVectorRef<S> r, double least) const {
+    constexpr int steps = 10;
+    Vector<S> mean(r.size());
+    double variance = least;
+    for (int step = 0; step < steps; ++step) {
+      const double spread = denoise(r, variance, mean) * variance;
+      const double fitted =
+          (double{(r - mean).squaredNorm()} + spread) * detail::ratio(1, r.size());
+      if (!(fitted > variance)) break;
+      variance = fitted;
+    }
+    return variance;
+  }
+
+  template <Number S, std::invocable<Index> Variance>
+  Matrix<RealOf<S>> demap(ConstMatrixRef<S> r, const Variance& variance_of_column,
+                          const Matrix<RealOf<S>>& prior) const {
+    using Real = RealOf<S>;
+    require_field<S>();
+    detail::require_finite<S>("r", r);
+    Matrix<Real> llr(r.rows() * bits_per_symbol(), r.cols());
+    const bool informed = prior.size() > 0;
+    if (informed) detail::require_prior_llr(prior, llr.rows(), llr.cols());
+    const auto rows = static_cast<std::size_t>(llr.rows());
+    for (Index k = 0; rows > 0 && k < r.cols(); ++k) {
+      detail::demap_atoms<S>(atoms<Real>(), geometry_, amplitude_, r.col(k),
+                             variance_of_column(k) / detail::axes<S>,
+                             informed ? std::span(&prior(0, k), rows) : std::span<const Real>(),
+                             std::span(&llr(0, k), rows));
+    }
+    return llr;
+  }
 
   void validate() const {
     if (size() < 2 || size() > max_size) {

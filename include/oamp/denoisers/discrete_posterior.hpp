@@ -136,6 +136,14 @@ template <std::floating_point Real, std::size_t Axes, std::size_t Parts, LogPrio
   return moments;
 }
 
+/// 1 / `axis_variance` at unit signal power. A variance of 0 makes hard decisions; the cap keeps
+/// products with the precision finite.
+template <std::floating_point Real>
+double capped_precision(double amplitude, double axis_variance) {
+  return std::min(square(amplitude) / axis_variance,
+                  double{std::numeric_limits<Real>::max()} * epsilon<Real>);
+}
+
 /// Denoises `count` values of x = `amplitude` times an atom. Value i has its `Axes` coordinates at
 /// r[i * stride], each in noise of `axis_variance`. Returns the summed posterior variance over
 /// `axis_variance`. `out` may be `r`.
@@ -143,9 +151,7 @@ template <std::floating_point Real, std::size_t Axes>
 double denoise_discrete(std::span<const Atom<Real>> atoms, double amplitude, const Real* r,
                         Real* out, Index count, Index stride, double axis_variance) {
   constexpr Index width = Lanes<Real>::width;
-  // A variance of 0 makes hard decisions; the cap keeps products with the precision finite.
-  const double largest = double{std::numeric_limits<Real>::max()} * epsilon<Real>;
-  const double precision = std::min(square(amplitude) / axis_variance, largest);
+  const double precision = capped_precision<Real>(amplitude, axis_variance);
   const Lanes<Real> unit = static_cast<Real>(amplitude);
   const auto log_prior = [&](std::size_t /*part*/, std::size_t k) {
     return Lanes<Real>(atoms[k].log_weight);

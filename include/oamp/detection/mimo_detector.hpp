@@ -34,19 +34,30 @@ class MimoDetector {
   /// The most entries that a channel may have.
   static constexpr Index max_channel_size = Index{1} << 21;
 
+  /// The most streams that `MimoMethod::search` takes.
+  static constexpr Index max_search_streams = detail::mimo::LaneSearch<Real>::max_streams;
+
   /// The constellation's size must be a power of two.
   explicit MimoDetector(Constellation constellation, const MimoSettings& settings = {})
-      : constellation_(std::move(constellation)),
-        bits_(constellation_.bits_per_symbol()),
-        settings_(settings) {
+      : MimoDetector(std::vector{std::move(constellation)}, settings) {}
+
+  /// A constellation for each stream. A list of one serves any number of streams.
+  explicit MimoDetector(std::vector<Constellation> constellations,
+                        const MimoSettings& settings = {})
+      : constellations_(std::move(constellations)), settings_(settings) {
+    detail::require_count("the number of constellations", std::ssize(constellations_));
+    for (const Constellation& each : constellations_) listed_bits_ += each.bits_per_symbol();
     detail::require_count("iterations", settings.iterations.value_or(1));
     detail::require_fraction("damping", settings.damping.value_or(1));
-    if (settings.method == MimoMethod::lmmse) {
-      detail::require_size("iterations of LMMSE", settings.iterations.value_or(1), 1);
+    if (settings.method == MimoMethod::lmmse || settings.method == MimoMethod::search) {
+      detail::require_size("iterations of LMMSE or the search", settings.iterations.value_or(1), 1);
     }
   }
 
-  [[nodiscard]] const Constellation& constellation() const { return constellation_; }
+  /// The constellation of a stream.
+  [[nodiscard]] const Constellation& constellation(std::size_t stream = 0) const {
+    return constellations_.at(constellations_.size() == 1 ? 0 : stream);
+  }
 
   /// Throws unless channels of this size can be detected.
   static void require_supported(Index antennas, Index streams) {
@@ -93,19 +104,22 @@ class MimoDetector {
     const auto find = [&](Index k) -> const Complex* {
       return in_place<decltype(channels[0])>(channels[static_cast<std::size_t>(k)]);
     };
-    detect_batch({constellation_, find, copy, false, streams, y, options}, result);
+    detect_batch({constellations_, find, copy, false, streams, y, options}, result);
   }
 
   /// One channel for all the columns of `y`; what depends on it alone is computed once.
   template <Dense Channel>
   void detect(const Channel& channel, ConstMatrixRef<Complex> y, const MimoOptions<Real>& options,
               MimoResult<Real>& result) {
-    detail::require_size("the number of rows of the channel", channel.rows(), y.rows());
+    if (channel.rows() != y.rows()) {
+      detail::reject("the channel and y must have as many rows, but are ", channel.rows(), " x ",
+                     channel.cols(), " and ", y.rows(), " x ", y.cols());
+    }
     const auto copy = [&](Index /*problem*/, Eigen::Map<Matrix<Complex>> target) {
       target = channel.template cast<Complex>();
     };
     const auto find = [](Index /*problem*/) -> const Complex* { return nullptr; };
-    detect_batch({constellation_, find, copy, true, channel.cols(), y, options}, result);
+    detect_batch({constellations_, find, copy, true, channel.cols(), y, options}, result);
   }
 
  private:
@@ -127,9 +141,19 @@ class MimoDetector {
     const Index streams = batch.streams;
     const Index problems = batch.y.cols();
     require_supported(batch.y.rows(), streams);
+    const Index listed = std::ssize(constellations_);
+    if (listed != 1 && listed != streams) {
+      detail::reject("there are ", listed, " constellations, but a channel is ", batch.y.rows(),
+                     " x ", streams);
+    }
+    if (settings_.method == MimoMethod::search && streams > max_search_streams) {
+      detail::reject("the search takes at most ", max_search_streams, " streams, but a channel is ",
+                     batch.y.rows(), " x ", streams);
+    }
+    const Index bits = listed_bits_ * streams / listed;
     validate_noise(batch.options, problems);
     if (batch.options.prior_llr != nullptr) {
-      validate_priors(*batch.options.prior_llr, streams * bits_, problems);
+      detail::require_prior_llr(*batch.options.prior_llr, bits, problems);
     }
     if (batch.options.noise_covariance != nullptr) {
       batch.noise_gain = factor_covariance(*batch.options.noise_covariance, batch.y.rows());
@@ -137,7 +161,7 @@ class MimoDetector {
     }
 
     result.symbols.resize(streams, problems);
-    result.llr.resize(streams * bits_, problems);
+    result.llr.resize(bits, problems);
     result.equalized.resize(streams, problems);
     result.error_variance.resize(streams, problems);
     result.status.resize(static_cast<std::size_t>(problems));
@@ -170,20 +194,9 @@ class MimoDetector {
     }
   }
 
-  static void validate_priors(const Matrix<Real>& llr, Index rows, Index problems) {
-    detail::require_size("the number of rows of prior_llr", llr.rows(), rows);
-    detail::require_size("the number of columns of prior_llr", llr.cols(), problems);
-    // A sum of magnitudes is NaN only if a term is.
-    if (!std::isnan(llr.cwiseAbs().sum())) return;
-    for (Index i = 0; i < llr.size(); ++i) {
-      if (std::isnan(llr(i))) detail::reject("prior_llr(", i % rows, ", ", i / rows, ") is NaN");
-    }
-  }
-
   /// Factors the covariance at unit scale, and returns that scale.
   double factor_covariance(const Matrix<Complex>& covariance, Index antennas) {
-    detail::require_size("the number of rows of noise_covariance", covariance.rows(), antennas);
-    detail::require_size("the number of columns of noise_covariance", covariance.cols(), antennas);
+    detail::require_shape("noise_covariance", covariance, antennas, antennas);
     detail::require_finite<Complex>("noise_covariance", covariance);
     const Real scale = covariance.diagonal().real().maxCoeff();
     detail::require_positive("the largest diagonal entry of noise_covariance", scale);
@@ -198,8 +211,8 @@ class MimoDetector {
     return scale;
   }
 
-  Constellation constellation_;
-  Index bits_;
+  std::vector<Constellation> constellations_;
+  Index listed_bits_ = 0;
   MimoSettings settings_;
   Eigen::LLT<Matrix<Complex>> covariance_factor_{Matrix<Complex>::Identity(1, 1)};
   std::vector<detail::mimo::GroupDetector<Real>> workers_;

@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <numbers>
 #include <vector>
 
 #include <oamp/core/errors.hpp>
@@ -25,6 +26,9 @@ struct MimoLink {
   double snr_db = 10;
   /// Elements i and j of either array are correlated by correlation^|i - j| (the Kronecker model).
   double correlation = 0;
+  /// The first stream arrives this many decibels above the last, and the others evenly between.
+  /// Their mean power stays the same.
+  double power_spread_db = 0;
 
   /// E|n|^2 at each antenna.
   [[nodiscard]] double noise_variance(double signal_power = 1) const {
@@ -50,6 +54,15 @@ struct MimoFrames {
   /// The number of bits in each frame whose LLR has the wrong sign; 0 counts as bit 0.
   [[nodiscard]] Eigen::ArrayXd bit_errors(const MimoResult<Real>& result) const {
     return ((result.llr.array() < 0) != bits).colwise().count().template cast<double>();
+  }
+
+  /// What the LLRs of each frame tell a decoder that believes them, in bits for each bit sent:
+  /// the mean of 1 - log2(1 + exp(-LLR)), with the sign that makes a right LLR positive.
+  [[nodiscard]] Eigen::ArrayXd information(const MimoResult<Real>& result) const {
+    const Eigen::ArrayXXd margin =
+        result.llr.array().template cast<double>() * (1 - 2 * bits.template cast<double>());
+    const Eigen::ArrayXXd loss = (-margin).max(0) + (-margin.abs()).exp().log1p();
+    return 1 - loss.colwise().mean() / std::numbers::ln2;
   }
 };
 
@@ -80,7 +93,14 @@ MimoFrames<Real> draw_mimo_frames(const MimoLink& link, const Constellation& con
   if (!(std::abs(link.correlation) <= 1)) {
     detail::reject("correlation must be from -1 to 1, but is ", link.correlation);
   }
+  detail::require_non_negative("power_spread_db", link.power_spread_db);
   const int bits = constellation.bits_per_symbol();
+  Eigen::ArrayXd powers(streams);
+  for (Index i = 0; i < streams; ++i) {
+    const double place = detail::ratio(i, std::max<Index>(streams - 1, 1));
+    powers[i] = std::pow(10, -place * link.power_spread_db / 10);
+  }
+  powers /= powers.mean();
 
   MimoFrames<Real> frames;
   frames.noise_variance = link.noise_variance(detail::square(constellation.amplitude()));
@@ -103,6 +123,7 @@ MimoFrames<Real> draw_mimo_frames(const MimoLink& link, const Constellation& con
     frames.y.col(k) =
         static_cast<Real>(std::sqrt(frames.noise_variance)) * random.normal<Complex>(antennas, 1);
     for (Index i = 0; i < streams; ++i) {
+      h.col(i) *= static_cast<Real>(std::sqrt(powers[i]));
       const Index label = random.below(constellation.size());
       frames.symbols(i, k) = Complex(constellation.point(label));
       frames.y.col(k) += frames.symbols(i, k) * h.col(i);

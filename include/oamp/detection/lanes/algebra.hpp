@@ -24,6 +24,23 @@ template <std::floating_point Real>
 inline constexpr Real negligible = Real(1e-30);
 
 template <std::floating_point Real>
+bool any_positive(const Lanes<Real>& score) {
+  return (score.values() > 0).any();
+}
+
+template <std::floating_point Real>
+bool all_positive(const Lanes<Real>& score) {
+  return (score.values() > 0).all();
+}
+
+/// target = value, in the lanes where `score` is positive.
+template <std::floating_point Real>
+EIGEN_ALWAYS_INLINE void take_where(const Lanes<Real>& score, Lanes<Real>& target,
+                                    const Lanes<Real>& value) {
+  target = if_less(Real(0), score, value, target);
+}
+
+template <std::floating_point Real>
 EIGEN_ALWAYS_INLINE Lanes<Real> squared_magnitude(const ComplexLanes<Real>& z) {
   return z[0] * z[0] + z[1] * z[1];
 }

@@ -42,7 +42,7 @@ class LaneAmp {
       }
       damp(interference, unresolved * per_equation, weight);
       const L onsager = interference * precision;
-      precision = Real(1) / (equations.noise() + interference);
+      precision = Real(1) / (beliefs.noise + interference);
 
       gram.multiply(0, s_.data(), product_.data());
       for (std::size_t i = 0; i < n; ++i) {

@@ -24,6 +24,8 @@ struct Beliefs {
   std::vector<Stream> streams;
   /// log det(I + V G / noise) over the real unknowns, for the variances V of `Stream::prior`.
   Lanes<Real> log_determinant;
+  /// The noise variance on each real axis that the methods are to assume.
+  Lanes<Real> noise;
 
   /// Records the pass just made as the first.
   void keep_linear_pass(const Lanes<Real>& its_log_determinant) {
@@ -34,9 +36,10 @@ struct Beliefs {
   /// Takes the lanes of `other` in which `score` is positive.
   void adopt(const Beliefs& other, const Lanes<Real>& score) {
     const auto take = [&](Lanes<Real>& mine, const Lanes<Real>& theirs) {
-      mine = if_less(Real(0), score, theirs, mine);
+      take_where(score, mine, theirs);
     };
     take(log_determinant, other.log_determinant);
+    take(noise, other.noise);
     for (std::size_t i = 0; i < streams.size(); ++i) {
       for (const auto message : {&Stream::prior, &Stream::linear, &Stream::last}) {
         for (std::size_t axis = 0; axis < 2; ++axis) {

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <bit>
+#include <cmath>
 #include <complex>
 #include <concepts>
 #include <cstddef>
@@ -10,11 +11,13 @@
 #include <tuple>
 #include <vector>
 
+#include <oamp/denoisers/bit_ratios.hpp>
 #include <oamp/denoisers/constellation.hpp>
 #include <oamp/denoisers/discrete_posterior.hpp>
 #include <oamp/detection/lanes/algebra.hpp>
+#include <oamp/detection/lanes/batch.hpp>
 #include <oamp/detection/lanes/beliefs.hpp>
-#include <oamp/detection/lanes/normal_equations.hpp>
+#include <oamp/detection/lanes/grid_posterior.hpp>
 
 namespace oamp::detail::mimo {
 
@@ -27,50 +30,120 @@ struct Decision {
   Lanes<Real> inverse_probability = Real(1);
 };
 
+/// The constellation of one stream. Square QAM is two independent parts, one on each axis; any
+/// other constellation is one part.
+template <std::floating_point Real>
+struct Alphabet {
+  const Constellation* constellation = nullptr;  ///< The same object for equal constellations.
+  std::span<const Atom<Real>> atoms;
+  Geometry geometry = Geometry::line;
+  std::size_t parts = 1;
+  std::size_t bits = 1;
+  std::size_t first_bit = 0;  ///< Where the stream's LLRs start.
+  /// The distance between neighbouring points of an even grid with as many, at unit power.
+  Real spacing = 2;
+
+  Alphabet() = default;
+  explicit Alphabet(const Constellation& points)
+      : constellation(&points),
+        atoms(points.atoms<Real>()),
+        geometry(points.geometry()),
+        parts(geometry == Geometry::square ? 2 : 1),
+        bits(static_cast<std::size_t>(points.bits_per_symbol())) {
+    const auto size = static_cast<double>(points.size());
+    spacing = static_cast<Real>(std::sqrt(axes() == 1 ? 12 / (size * size - 1) : 6 / (size - 1)));
+  }
+
+  [[nodiscard]] std::size_t axes() const { return geometry == Geometry::line ? 1 : 2; }
+  /// The length of a table with entry `atom * parts + part` for each atom of each part.
+  [[nodiscard]] std::size_t entries() const { return parts * atoms.size(); }
+};
+
 /// The prior of each symbol in a group, and what follows from it and the evidence: posterior
-/// moments, decisions and LLRs. Square QAM is two independent parts, one on each axis; any other
-/// constellation is one part.
+/// moments, decisions and LLRs.
 template <std::floating_point Real>
 class Demapper {
   using L = Lanes<Real>;
 
  public:
+  /// Takes the constellations of a batch.
+  void configure(const Batch<Real>& batch) {
+    informed_ = batch.options.prior_llr != nullptr;
+    streams_.resize(static_cast<std::size_t>(batch.streams));
+    bits_ = longest_table_ = 0;
+    std::size_t entries = 0;
+    for (std::size_t i = 0; i < streams_.size(); ++i) {
+      const std::size_t twin = batch.first_with_same_constellation(i);
+      Alphabet<Real> alphabet =
+          twin == i ? Alphabet<Real>(batch.constellation(i)) : streams_[twin].alphabet;
+      alphabet.first_bit = bits_;
+      // Without prior LLRs, streams with the same constellation share their tables.
+      const std::size_t owner = informed_ ? i : twin;
+      streams_[i] = {alphabet, owner, owner == i ? entries : streams_[owner].table};
+      entries += owner == i ? alphabet.entries() : 0;
+      bits_ += alphabet.bits;
+      longest_table_ = std::max(longest_table_, alphabet.entries());
+    }
+    prior_llr_.resize(informed_ ? bits_ : 0);
+    log_priors_.resize(entries);
+    metrics_.resize(longest_table_);
+    prior_moments_.resize(streams_.size());
+    entropies_.resize(streams_.size());
+  }
+
   /// Reads the priors of problems [first, first + count).
   void load(const Batch<Real>& batch, Index first, Index count) {
-    constellation_ = &batch.constellation;
-    atoms_ = batch.constellation.template atoms<Real>();
-    parts_ = batch.constellation.geometry() == Geometry::square ? 2 : 1;
-    part_bits_ = static_cast<std::size_t>(std::countr_zero(atoms_.size()));
-    informed_ = batch.options.prior_llr != nullptr;
-    // Without prior LLRs, all streams share the tables of the first.
-    const auto streams = static_cast<std::size_t>(informed_ ? batch.streams : 1);
-
-    prior_llr_.assign(streams * bits(), L());
     if (informed_) {
-      gather(columns_of(*batch.options.prior_llr, first, count),
-             [&](std::size_t i, const L& llr) { prior_llr_[i] = clamp(llr, -certain, certain); });
+      gather(columns_of(*batch.options.prior_llr, first, count), [&](std::size_t i, const L& llr) {
+        prior_llr_[i] = clamp(llr, -certain_llr<Real>, certain_llr<Real>);
+      });
     }
-    log_priors_.resize(streams * parts_ * atoms_.size());
-    metrics_.resize(parts_ * atoms_.size());
-    prior_moments_.resize(streams);
-    for (std::size_t stream = 0; stream < streams; ++stream) {
-      for (std::size_t part = 0; part < parts_; ++part) tabulate(stream, part);
+    for (std::size_t stream = 0; stream < streams_.size(); ++stream) {
+      if (streams_[stream].owner != stream) continue;
+      L& entropy = entropies_[stream] = L();
+      for (std::size_t part = 0; part < alphabet(stream).parts; ++part) {
+        entropy += tabulate(stream, part);
+      }
       prior_moments_[stream] = posterior(stream, {});
     }
   }
 
-  /// Bits in a symbol.
-  [[nodiscard]] std::size_t bits() const { return parts_ * part_bits_; }
+  [[nodiscard]] std::size_t streams() const { return streams_.size(); }
+  /// Bits in a problem.
+  [[nodiscard]] std::size_t bits() const { return bits_; }
+  /// The largest `Alphabet::entries`.
+  [[nodiscard]] std::size_t longest_table() const { return longest_table_; }
+  /// Whether there are prior LLRs.
+  [[nodiscard]] bool informed() const { return informed_; }
+
+  [[nodiscard]] const Alphabet<Real>& alphabet(std::size_t stream) const {
+    return streams_[stream].alphabet;
+  }
 
   [[nodiscard]] const Moments<Real, 2>& prior(std::size_t stream) const {
-    return prior_moments_[table(stream)];
+    return prior_moments_[streams_[stream].owner];
+  }
+
+  /// Of the prior, in nats.
+  [[nodiscard]] const L& entropy(std::size_t stream) const {
+    return entropies_[streams_[stream].owner];
+  }
+
+  /// A `LogPrior`.
+  [[nodiscard]] auto log_prior(std::size_t stream) const {
+    return [rows = &log_priors_[streams_[stream].table], size = alphabet(stream).atoms.size()](
+               std::size_t part, std::size_t atom) { return rows[part * size + atom]; };
   }
 
   [[nodiscard, gnu::flatten]] Moments<Real, 2> posterior(
       std::size_t stream, const SymbolEvidence<Real>& evidence) const {
+    const Alphabet<Real>& symbols = alphabet(stream);
+    if (!informed_ && symbols.geometry == Geometry::square) {
+      return grid_posterior(symbols.atoms.size(), symbols.spacing, evidence);
+    }
     Moments<Real, 2> moments;
-    with_parts(evidence, [&](const auto& parts) {
-      const auto found = discrete_posterior(atoms_, parts, log_prior(stream));
+    with_parts(alphabet(stream).geometry, evidence, [&](const auto& parts) {
+      const auto found = discrete_posterior(alphabet(stream).atoms, parts, log_prior(stream));
       unrolled<std::tuple_size_v<decltype(found.mean)>>([&](std::size_t axis) {
         moments.mean[axis] = found.mean[axis];
         moments.variance[axis] = found.variance[axis];
@@ -79,20 +152,52 @@ class Demapper {
     return moments;
   }
 
-  /// Writes the stream's `bits()` extrinsic LLRs, and decides it.
-  Decision<Real> decide(std::size_t stream, const SymbolEvidence<Real>& evidence, L* llr) {
+  /// Writes the stream's extrinsic LLRs among those of the problem, and decides it.
+  [[gnu::flatten]] Decision<Real> decide(std::size_t stream, const SymbolEvidence<Real>& evidence,
+                                         std::span<L> llr) {
     Decision<Real> decision;
-    with_parts(evidence, [&](const auto& parts) { decide_parts(stream, parts, llr, decision); });
+    with_parts(alphabet(stream).geometry, evidence,
+               [&]<std::size_t Axes, std::size_t Parts>(
+                   const std::array<Evidence<Real, Axes>, Parts>& parts) {
+                 const auto modes =
+                     score_atoms(alphabet(stream).atoms, parts, log_prior(stream), metrics_.data());
+                 unrolled<Parts * Axes>([&](std::size_t i) {
+                   decision.position[i] = modes[i / Axes].position[i % Axes];
+                 });
+                 for (const auto& mode : modes) decision.log_prior += mode.log_prior;
+                 decision.label = modes[0].index;
+               });
+    decision.inverse_probability = write_llr(stream, metrics_.data(), llr);
+    return decision;
+  }
+
+  /// The same from a table of log posteriors, for the position and the label only.
+  Decision<Real> decide(std::size_t stream, const L* metrics, std::span<L> llr) const {
+    const Alphabet<Real>& symbols = alphabet(stream);
+    Decision<Real> decision;
+    for (std::size_t part = 0; part < symbols.parts; ++part) {
+      L best = lowest;
+      for (std::size_t k = 0; k < symbols.atoms.size(); ++k) {
+        const L& metric = metrics[k * symbols.parts + part];
+        for (std::size_t axis = 0; axis < 2 / symbols.parts; ++axis) {
+          L& position = decision.position[part + axis];
+          position = if_less(best, metric, symbols.atoms[k].position[axis], position);
+        }
+        decision.label = if_less(best, metric, static_cast<Real>(k), decision.label);
+        best = max(best, metric);
+      }
+    }
+    write_llr(stream, metrics, llr);
     return decision;
   }
 
   /// The point at the caller's scale. It is looked up unless that scale is 1, because a position
   /// times the amplitude may round to a neighbouring number.
-  [[nodiscard]] ComplexLanes<Real> point(const Decision<Real>& decision) const {
-    if (constellation_->geometry() == Geometry::square) return decision.position;
+  [[nodiscard]] ComplexLanes<Real> point(std::size_t stream, const Decision<Real>& decision) const {
+    if (alphabet(stream).geometry == Geometry::square) return decision.position;
     ComplexLanes<Real> result;
     Real threshold = -0.5;
-    for (const std::complex<double>& each : constellation_->points()) {
+    for (const std::complex<double>& each : alphabet(stream).constellation->points()) {
       result = {if_less(threshold, decision.label, static_cast<Real>(each.real()), result[0]),
                 if_less(threshold, decision.label, static_cast<Real>(each.imag()), result[1])};
       threshold += 1;
@@ -101,119 +206,56 @@ class Demapper {
   }
 
  private:
-  /// A prior LLR of this size leaves no doubt, and subtracting it costs little accuracy.
-  static constexpr Real certain = 1000;
+  struct Stream {
+    Alphabet<Real> alphabet;
+    std::size_t owner = 0;  // the stream that fills its tables
+    std::size_t table = 0;  // where its log priors start
+  };
+
   static constexpr Real lowest = std::numeric_limits<Real>::lowest();
 
-  /// Calls `use` with an array of the evidence about each part.
-  template <std::invocable<std::array<SymbolEvidence<Real>, 1>> Use>
-  void with_parts(const SymbolEvidence<Real>& evidence, const Use& use) const {
-    const auto on_axis = [&](std::size_t axis) {
-      return Evidence<Real, 1>{{evidence.r[axis]}, {evidence.precision[axis]}};
-    };
-    if (parts_ == 2) return use(std::array{on_axis(0), on_axis(1)});
-    if (constellation_->geometry() == Geometry::line) return use(std::array{on_axis(0)});
-    return use(std::array{evidence});
-  }
-
-  [[nodiscard]] std::size_t table(std::size_t stream) const { return informed_ ? stream : 0; }
-
-  /// Where a part's bit lies in the symbol's label.
-  [[nodiscard]] std::size_t position(std::size_t part, std::size_t bit) const {
-    return bit * parts_ + part;
-  }
-
-  [[nodiscard]] std::size_t bit_value(std::size_t atom, std::size_t bit) const {
-    return (atom >> (part_bits_ - 1 - bit)) & 1U;
-  }
-
-  [[nodiscard]] const L& prior_llr(std::size_t stream, std::size_t part, std::size_t bit) const {
-    return prior_llr_[table(stream) * bits() + position(part, bit)];
-  }
-
-  [[nodiscard]] auto log_prior(std::size_t stream) const {
-    const L* rows = &log_priors_[table(stream) * parts_ * atoms_.size()];
-    return [rows, size = atoms_.size()](std::size_t part, std::size_t atom) {
-      return rows[part * size + atom];
-    };
-  }
-
-  void tabulate(std::size_t stream, std::size_t part) {
-    const std::span<L> row(&log_priors_[(stream * parts_ + part) * atoms_.size()], atoms_.size());
+  /// Fills in a part's log priors, and returns their entropy.
+  L tabulate(std::size_t stream, std::size_t part) {
+    const Alphabet<Real>& symbols = alphabet(stream);
+    const std::size_t size = symbols.atoms.size();
+    const std::span<L> row(&log_priors_[streams_[stream].table + part * size], size);
     L largest = lowest;
-    for (std::size_t atom = 0; atom < row.size(); ++atom) {
-      row[atom] = atoms_[atom].log_weight;
-      for (std::size_t bit = 0; bit < part_bits_; ++bit) {
-        const L& llr = prior_llr(stream, part, bit);
-        row[atom] += min(bit_value(atom, bit) == 0 ? llr : -llr, Real(0));
-      }
+    for (std::size_t atom = 0; atom < size; ++atom) {
+      row[atom] = informed_ ? log_prior_given(symbols.atoms, atom, part, symbols.parts,
+                                              &prior_llr_[symbols.first_bit])
+                            : symbols.atoms[atom].log_weight;
       largest = max(largest, row[atom]);
     }
     L total;
-    for (const L& log_weight : row) total += relative_weight(log_weight - largest);
+    L mean;
+    for (const L& log_weight : row) {
+      const L weight = relative_weight(log_weight - largest);
+      total += weight;
+      mean.add_product(weight, log_weight);
+    }
     const L log_total = largest + log(total);
     for (L& log_weight : row) log_weight -= log_total;
+    return log_total - mean / total;
   }
 
-  /// A sum of exponentials as exp(best) times total, so that it cannot underflow.
-  struct Sum {
-    L best;
-    L total = Real(1);
-
-    void add(const Sum& other) {
-      const L lesser = relative_weight(min(other.best - best, best - other.best));
-      total = if_less(best, other.best, other.total + lesser * total, total + lesser * other.total);
-      best = max(best, other.best);
+  /// Returns 1 / P(the most probable point).
+  [[gnu::flatten]] L write_llr(std::size_t stream, const L* metrics, std::span<L> llr) const {
+    const Alphabet<Real>& symbols = alphabet(stream);
+    L* own = &llr[symbols.first_bit];
+    const L inverse_probability = symbols.parts == 2
+                                      ? bit_ratios<2>(metrics, symbols.atoms.size(), own)
+                                      : bit_ratios<1>(metrics, symbols.atoms.size(), own);
+    for (std::size_t bit = 0; informed_ && bit < symbols.bits; ++bit) {
+      own[bit] -= prior_llr_[symbols.first_bit + bit];
     }
-  };
-
-  /// Exact LLRs, with no max-log approximation.
-  template <std::size_t Axes, std::size_t Parts>
-  [[gnu::flatten]] void decide_parts(std::size_t stream,
-                                     const std::array<Evidence<Real, Axes>, Parts>& parts, L* llr,
-                                     Decision<Real>& decision) {
-    const auto prior = log_prior(stream);
-    const auto modes = posterior_modes(atoms_, parts, prior);
-    L* metrics = metrics_.data();
-    for (std::size_t k = 0; k < atoms_.size(); ++k) {
-      unrolled<Parts>([&](std::size_t part) {
-        metrics[k * Parts + part] =
-            parts[part].log_ratio(atoms_[k], modes[part].position) + prior(part, k);
-      });
-    }
-    for (std::size_t bit = 0; bit < part_bits_; ++bit) {
-      const std::size_t mask = std::size_t{1} << (part_bits_ - 1 - bit);
-      // Sum i is over the atoms in which the bit of part i / 2 is i % 2; this is its term k.
-      const auto term = [&](std::size_t i, std::size_t k) {
-        return Sum{metrics[(k + (k & ~(mask - 1)) + i % 2 * mask) * Parts + i / 2]};
-      };
-      std::array<Sum, 2 * Parts> sums;
-      unrolled<2 * Parts>([&](std::size_t i) { sums[i] = term(i, 0); });
-      for (std::size_t k = 1; k < atoms_.size() / 2; ++k) {
-        unrolled<2 * Parts>([&](std::size_t i) { sums[i].add(term(i, k)); });
-      }
-      unrolled<Parts>([&](std::size_t part) {
-        Sum& zero = sums[2 * part];
-        const Sum& one = sums[2 * part + 1];
-        llr[position(part, bit)] =
-            (zero.best - one.best - prior_llr(stream, part, bit)) + log(zero.total / one.total);
-        if (bit > 0) return;
-        zero.add(one);
-        decision.inverse_probability *= zero.total;
-        decision.log_prior += modes[part].log_prior;
-      });
-    }
-    unrolled<Parts * Axes>(
-        [&](std::size_t i) { decision.position[i] = modes[i / Axes].position[i % Axes]; });
-    decision.label = modes[0].index;
+    return inverse_probability;
   }
 
-  const Constellation* constellation_ = nullptr;
-  std::span<const Atom<Real>> atoms_;
-  std::size_t parts_ = 1;
-  std::size_t part_bits_ = 1;
   bool informed_ = false;
-  std::vector<L> prior_llr_, log_priors_, metrics_;
+  std::size_t bits_ = 0;
+  std::size_t longest_table_ = 0;
+  std::vector<Stream> streams_;
+  std::vector<L> prior_llr_, log_priors_, entropies_, metrics_;
   std::vector<Moments<Real, 2>> prior_moments_;
 };
 

@@ -21,54 +21,62 @@ class LaneEp {
   using L = Lanes<Real>;
 
  public:
-  void run(const NormalEquations<Real>& equations, const Demapper<Real>& demapper,
-           Schedule schedule, Beliefs<Real>& beliefs) {
-    const std::span streams = beliefs.streams;
-    const auto rows = solver_.prepare(equations);
+  /// The first pass, at `beliefs.noise`.
+  void start(const NormalEquations<Real>& equations, const Demapper<Real>& demapper,
+             Beliefs<Real>& beliefs) {
+    rows_ = solver_.prepare(equations);
     const std::size_t axes = equations.axes();
-    const L noise = equations.noise();
-    sites_.resize(rows.size());
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      const Moments<Real, 2>& prior = demapper.prior(i / axes);
-      const L alone = noise / max(equations.gram().diagonal(i / axes), negligible<Real>);
+    sites_.resize(rows_.size());
+    for (std::size_t stream = 0, i = 0; stream < equations.streams(); ++stream) {
+      const Moments<Real, 2>& prior = demapper.prior(stream);
+      const L alone = beliefs.noise / max(equations.gram().diagonal(stream), negligible<Real>);
       const L least = min(least_prior_variance<Real> * (Real(1) + alone), Real(0.5));
-      const L precision = Real(1) / max(prior.variance[i % axes], least);
-      sites_[i] = {precision, precision * prior.mean[i % axes]};
-      streams[i / axes].prior.r[i % axes] = prior.mean[i % axes];
-      streams[i / axes].prior.precision[i % axes] = precision;
+      for (std::size_t axis = 0; axis < axes; ++axis, ++i) {
+        const L precision = Real(1) / max(prior.variance[axis], least);
+        sites_[i] = {precision, precision * prior.mean[axis]};
+        beliefs.streams[stream].prior.r[axis] = prior.mean[axis];
+        beliefs.streams[stream].prior.precision[axis] = precision;
+      }
     }
+    pass(equations, beliefs);
+    beliefs.keep_linear_pass(solver_.log_determinant());
+  }
 
-    // About 1e-4 of the squared distance between neighbouring points.
-    const Real least_variance = Real(5e-4) / static_cast<Real>(1U << demapper.bits());
-    const L least_precision = equations.rounding() / noise;
-    for (int t = 1; t <= schedule.iterations; ++t) {
-      for (std::size_t stream = 0, i = 0; stream < streams.size(); ++stream) {
-        for (std::size_t axis = 0; axis < axes; ++axis, ++i) {
-          sites_[i].precision = max(sites_[i].precision, least_precision);
-          rows[i].ridge = noise * sites_[i].precision;
-          rows[i].right_side = equations.matched()[stream][axis] + noise * sites_[i].shift;
-        }
-      }
-      solver_.solve();
-      for (std::size_t stream = 0, i = 0; stream < streams.size(); ++stream) {
-        for (std::size_t axis = 0; axis < axes; ++axis, ++i) {
-          const L variance = Real(1) / sites_[i].precision;
-          const L slope = min(rows[i].ridge * rows[i].inverse_diagonal, almost_one);
-          streams[stream].last.r[axis] =
-              extrinsic_mean(rows[i].solution, sites_[i].shift * variance, slope);
-          streams[stream].last.precision[axis] = Real(1) / extrinsic_variance(variance, slope);
-        }
-      }
-      if (t == 1) beliefs.keep_linear_pass(solver_.log_determinant());
-      if (t == schedule.iterations) break;
-      for (std::size_t stream = 0; stream < streams.size(); ++stream) {
-        const Moments<Real, 2> posterior = demapper.posterior(stream, streams[stream].last);
-        for (std::size_t axis = 0; axis < axes; ++axis) {
-          update(sites_[stream * axes + axis], streams[stream].last, posterior, axis,
+  /// After `start`, the other passes.
+  void refine(const NormalEquations<Real>& equations, const Demapper<Real>& demapper,
+              Schedule schedule, Beliefs<Real>& beliefs) {
+    for (int t = 1; t < schedule.iterations; ++t) {
+      for (std::size_t stream = 0; stream < equations.streams(); ++stream) {
+        const Alphabet<Real>& alphabet = demapper.alphabet(stream);
+        const SymbolEvidence<Real>& evidence = beliefs.streams[stream].last;
+        // About 1e-4 of the squared distance between neighbouring points.
+        const Real least_variance = Real(5e-4) / static_cast<Real>(1U << alphabet.bits);
+        const Moments<Real, 2> posterior = demapper.posterior(stream, evidence);
+        for (std::size_t axis = 0; axis < alphabet.axes(); ++axis) {
+          update(sites_[stream * equations.axes() + axis], evidence, posterior, axis,
                  least_variance, static_cast<Real>(schedule.damping));
         }
       }
+      pass(equations, beliefs);
     }
+  }
+
+  /// The noise variance that the last pass's residual calls for. As (G + ridge) x = right side, the
+  /// residual needs no product with G.
+  [[nodiscard]] L fitted_noise(const NormalEquations<Real>& equations) const {
+    L explained;
+    L unfitted;
+    for (std::size_t stream = 0, i = 0; stream < equations.streams(); ++stream) {
+      for (std::size_t axis = 0; axis < equations.axes(); ++axis, ++i) {
+        const auto& row = rows_[i];
+        const L& matched = equations.matched()[stream][axis];
+        explained.add_product(row.solution,
+                              matched + (matched - row.right_side) + row.ridge * row.solution);
+        unfitted.add_product(row.ridge, row.inverse_diagonal);
+      }
+    }
+    return equations.noise_given(equations.energy() - explained,
+                                 static_cast<Real>(rows_.size()) - unfitted);
   }
 
   /// The largest share of any one unknown that lies in the null space of the channel.
@@ -90,6 +98,32 @@ class LaneEp {
 
   static constexpr Real almost_one = Real(1 - 4 * epsilon<Real>);
 
+  /// The linear posterior under the sites, and what it says of each unknown apart from its site.
+  void pass(const NormalEquations<Real>& equations, Beliefs<Real>& beliefs) {
+    const std::span streams = beliefs.streams;
+    const std::span rows = rows_;
+    const std::size_t axes = equations.axes();
+    const L noise = beliefs.noise;
+    const L least_precision = equations.rounding() / noise;
+    for (std::size_t stream = 0, i = 0; stream < streams.size(); ++stream) {
+      for (std::size_t axis = 0; axis < axes; ++axis, ++i) {
+        sites_[i].precision = max(sites_[i].precision, least_precision);
+        rows[i].ridge = noise * sites_[i].precision;
+        rows[i].right_side = equations.matched()[stream][axis] + noise * sites_[i].shift;
+      }
+    }
+    solver_.solve();
+    for (std::size_t stream = 0, i = 0; stream < streams.size(); ++stream) {
+      for (std::size_t axis = 0; axis < axes; ++axis, ++i) {
+        const L variance = Real(1) / sites_[i].precision;
+        const L slope = min(rows[i].ridge * rows[i].inverse_diagonal, almost_one);
+        streams[stream].last.r[axis] =
+            extrinsic_mean(rows[i].solution, sites_[i].shift * variance, slope);
+        streams[stream].last.precision[axis] = Real(1) / extrinsic_variance(variance, slope);
+      }
+    }
+  }
+
   static void update(Site& site, const SymbolEvidence<Real>& evidence,
                      const Moments<Real, 2>& posterior, std::size_t axis, Real least_variance,
                      Real damping) {
@@ -107,6 +141,7 @@ class LaneEp {
   }
 
   RidgeSolver<Real> solver_;
+  std::span<typename RidgeSolver<Real>::Row> rows_;
   std::vector<Site> sites_;
 };
 

@@ -10,10 +10,12 @@
 #include <oamp/detection/lanes/amp.hpp>
 #include <oamp/detection/lanes/beliefs.hpp>
 #include <oamp/detection/lanes/calibration.hpp>
+#include <oamp/detection/lanes/choice.hpp>
 #include <oamp/detection/lanes/demapper.hpp>
 #include <oamp/detection/lanes/ep.hpp>
 #include <oamp/detection/lanes/normal_equations.hpp>
 #include <oamp/detection/lanes/oamp.hpp>
+#include <oamp/detection/lanes/search.hpp>
 #include <oamp/detection/options.hpp>
 
 namespace oamp::detail::mimo {
@@ -28,11 +30,12 @@ class GroupDetector {
   void detect(const Batch<Real>& batch, const MimoSettings& settings, Index begin, Index end,
               MimoResult<Real>& result) {
     const auto streams = static_cast<std::size_t>(batch.streams);
-    MimoMethod method = settings.method;
-    if (method == MimoMethod::automatic) method = streams <= 48 ? MimoMethod::ep : MimoMethod::oamp;
-    const Schedule schedule{settings.iterations.value_or(default_schedule(method).iterations),
-                            settings.damping.value_or(default_schedule(method).damping)};
+    settings_ = settings;
+    demapper_.configure(batch);
     beliefs_.streams.resize(streams);
+    decisions_.resize(streams);
+    symbols_.resize(streams);
+    llr_.resize(demapper_.bits());
 
     for (Index first = begin; first < end; first += L::width) {
       const Index count = std::min<Index>(L::width, end - first);
@@ -42,11 +45,7 @@ class GroupDetector {
       if (first == begin || batch.options.prior_llr != nullptr) demapper_.load(batch, first, count);
       equations_.load_observations(batch, first, count);
 
-      iterate(method, schedule);
-      decide();
-      if (settings.calibrate && method != MimoMethod::lmmse) {
-        calibrator_.temper(equations_, demapper_, beliefs_, decisions_, llr_);
-      }
+      solve();
       write(batch, first, count, result);
       report_status(first, count, result);
     }
@@ -56,18 +55,104 @@ class GroupDetector {
   /// A stream is lost when this much of it is in the null space; two equal columns give 1/2.
   static constexpr Real lost_share = Real(0.4);
 
-  void iterate(MimoMethod method, Schedule schedule) {
+  /// The search polishes a problem that EP is likelier than this to have got wrong.
+  static constexpr Real tolerated_failure = Real(0.01);
+
+  [[nodiscard]] Schedule schedule(MimoMethod method) const {
+    return {settings_.iterations.value_or(default_schedule(method).iterations),
+            settings_.damping.value_or(default_schedule(method).damping)};
+  }
+
+  /// Fills `beliefs_`, `symbols_` and `llr_`.
+  void solve() {
+    const MimoMethod method = settings_.method;
+    beliefs_.noise = equations_.noise();
     if (method == MimoMethod::oamp) {
-      oamp_.run(equations_, demapper_, schedule, beliefs_);
+      oamp_.run(equations_, demapper_, schedule(method), beliefs_);
       // This test is nearly free, and almost every group passes it.
       const L nullity = oamp_.nullity(equations_);
-      if ((nullity.values() > lost_share).any()) rescue_lost_streams(nullity);
-    } else if (method == MimoMethod::amp) {
-      ep_.run(equations_, demapper_, default_schedule(MimoMethod::lmmse), beliefs_);
-      amp_.run(equations_, demapper_, schedule, beliefs_);
+      if (any_positive(nullity - lost_share)) rescue_lost_streams(nullity);
+      return decide();
+    }
+    ep_.start(equations_, demapper_, beliefs_);
+    if (method == MimoMethod::lmmse) return decide();
+    if (method == MimoMethod::amp) {
+      amp_.run(equations_, demapper_, schedule(method), beliefs_);
       rescue_lost_streams(Real(1));
-    } else {
-      ep_.run(equations_, demapper_, schedule, beliefs_);
+      return decide();
+    }
+    if (raise_noise(Real(1), ep_.fitted_noise(equations_))) {
+      ep_.start(equations_, demapper_, beliefs_);
+    }
+    if (method == MimoMethod::search) return search(Real(1), false);
+    if (method == MimoMethod::ep) {
+      propagate(Real(1));
+      return decide();
+    }
+    solve_automatically();
+  }
+
+  /// After the linear pass.
+  void solve_automatically() {
+    L to_search = case_for_search(equations_, demapper_, beliefs_);
+    const bool polishing = equations_.streams() > few_streams;
+    if (!polishing && all_positive(to_search)) return search(to_search, false);
+
+    const L to_oamp = case_for_oamp(equations_, demapper_, beliefs_);
+    // Lanes that another method takes outright must not depend on whether EP ran beside them.
+    const L elsewhere = polishing ? to_oamp : to_search;
+    if (any_positive(to_oamp)) {
+      alternative_ = beliefs_;
+      oamp_.run(equations_, demapper_, schedule(MimoMethod::oamp), alternative_);
+    }
+    if (!all_positive(elsewhere)) propagate(if_less(Real(0), elsewhere, Real(0), Real(1)));
+    if (any_positive(to_oamp)) beliefs_.adopt(alternative_, to_oamp);
+    decide();
+    if (polishing) to_search = min(to_search, failure_ - tolerated_failure);
+    if (any_positive(to_search)) search(to_search, polishing);
+  }
+
+  /// Takes `fitted` as the noise where it is more, and `wanted` is positive. False if nowhere.
+  bool raise_noise(const L& wanted, const L& fitted) {
+    const L rise = if_less(Real(0), wanted, fitted - beliefs_.noise, Real(0));
+    if (!settings_.raise_noise || !any_positive(rise)) return false;
+    take_where(rise, beliefs_.noise, fitted);
+    return true;
+  }
+
+  /// After the linear pass: EP, and EP afresh if it raises the noise where `wanted` is positive.
+  void propagate(const L& wanted) {
+    ep_.refine(equations_, demapper_, schedule(MimoMethod::ep), beliefs_);
+    if (!raise_noise(wanted, ep_.fitted_noise(equations_))) return;
+    ep_.start(equations_, demapper_, beliefs_);
+    ep_.refine(equations_, demapper_, schedule(MimoMethod::ep), beliefs_);
+  }
+
+  /// After the linear pass: replaces the answers in the lanes where `wanted` is positive. When
+  /// `polishing`, the answers so far stand for the vectors that the tree has missed.
+  void search(const L& wanted, bool polishing) {
+    const L residual = search_.run(equations_, demapper_, beliefs_.noise);
+    if (raise_noise(wanted, equations_.noise_given(residual, Real(0)))) {
+      search_.run(equations_, demapper_, beliefs_.noise);
+    }
+
+    const L trust = polishing ? search_.log_odds_of_success() : L(1);
+    searched_llr_.resize(llr_.size());
+    for (std::size_t i = 0; i < symbols_.size(); ++i) {
+      const auto decision = demapper_.decide(i, search_.metrics(i), searched_llr_);
+      const ComplexLanes<Real> point = demapper_.point(i, decision);
+      SymbolEvidence<Real>& last = beliefs_.streams[i].last;
+      const SymbolEvidence<Real>& linear = beliefs_.streams[i].linear;
+      for (std::size_t axis = 0; axis < 2; ++axis) {
+        take_where(min(wanted, trust), symbols_[i][axis], point[axis]);
+        if (polishing) continue;
+        take_where(wanted, last.r[axis], linear.r[axis]);
+        take_where(wanted, last.precision[axis], linear.precision[axis]);
+      }
+    }
+    for (std::size_t i = 0; i < llr_.size(); ++i) {
+      take_where(wanted, llr_[i],
+                 polishing ? average_llr(searched_llr_[i], llr_[i], trust) : searched_llr_[i]);
     }
   }
 
@@ -81,35 +166,41 @@ class GroupDetector {
         static_cast<Real>(equations_.equations()) / static_cast<Real>(equations_.streams());
     const Real limit = seen < 1 ? 1 - seen / 20 : lost_share;
     const L excess = min(ep_.largest_hidden_share(equations_), nullity) - limit;
-    if (!(excess.values() > 0).any()) return;
-    rescued_.streams.resize(equations_.streams());
-    ep_.run(equations_, demapper_, default_schedule(MimoMethod::ep), rescued_);
-    beliefs_.adopt(rescued_, excess);
+    if (!any_positive(excess)) return;
+    alternative_ = beliefs_;
+    ep_.start(equations_, demapper_, alternative_);
+    ep_.refine(equations_, demapper_, default_schedule(MimoMethod::ep), alternative_);
+    beliefs_.adopt(alternative_, excess);
   }
 
+  /// The answers that `beliefs_` give.
   void decide() {
-    const std::size_t bits = demapper_.bits();
-    decisions_.resize(equations_.streams());
-    symbols_.resize(equations_.streams());
-    llr_.resize(equations_.streams() * bits);
     for (std::size_t i = 0; i < decisions_.size(); ++i) {
-      decisions_[i] = demapper_.decide(i, beliefs_.streams[i].last, &llr_[i * bits]);
-      symbols_[i] = demapper_.point(decisions_[i]);
+      decisions_[i] = demapper_.decide(i, beliefs_.streams[i].last, llr_);
+      symbols_[i] = demapper_.point(i, decisions_[i]);
     }
+    if (settings_.method == MimoMethod::lmmse) return;
+    if (!settings_.calibrate && settings_.method != MimoMethod::automatic) return;
+    failure_ = calibrator_.chance_of_failure(equations_, demapper_, beliefs_, decisions_);
+    if (settings_.calibrate) calibrator_.temper(demapper_, beliefs_, failure_, llr_);
   }
 
   void write(const Batch<Real>& batch, Index first, Index count, MimoResult<Real>& result) const {
-    const L amplitude = static_cast<Real>(batch.constellation.amplitude());
-    const bool complex = equations_.axes() == 2;
+    const auto amplitude = [&](std::size_t stream) {
+      return L(static_cast<Real>(batch.constellation(stream).amplitude()));
+    };
+    const auto complex = [&](std::size_t stream) { return demapper_.alphabet(stream).axes() == 2; };
     scatter(columns_of(result.llr, first, count), [&](std::size_t i) { return llr_[i]; });
     scatter(columns_of(result.symbols, first, count),
             [&](std::size_t i) { return symbols_[i / 2][i % 2]; });
     scatter(columns_of(result.equalized, first, count), [&](std::size_t i) {
-      return complex || i % 2 == 0 ? beliefs_.streams[i / 2].last.r[i % 2] * amplitude : L();
+      return complex(i / 2) || i % 2 == 0 ? beliefs_.streams[i / 2].last.r[i % 2] * amplitude(i / 2)
+                                          : L();
     });
     scatter(columns_of(result.error_variance, first, count), [&](std::size_t i) {
       const auto& precision = beliefs_.streams[i].last.precision;
-      return amplitude * (amplitude / precision[0] + (complex ? amplitude / precision[1] : L()));
+      const L unit = amplitude(i);
+      return unit * (unit / precision[0] + (complex(i) ? unit / precision[1] : L()));
     });
   }
 
@@ -130,16 +221,19 @@ class GroupDetector {
     }
   }
 
+  L failure_;  // the chance that an iteration has settled on a wrong vector
+  MimoSettings settings_;
   NormalEquations<Real> equations_;
   Demapper<Real> demapper_;
   LaneEp<Real> ep_;
   LaneOamp<Real> oamp_;
   LaneAmp<Real> amp_;
+  LaneSearch<Real> search_;
   Calibrator<Real> calibrator_;
-  Beliefs<Real> beliefs_, rescued_;
+  Beliefs<Real> beliefs_, alternative_;
   std::vector<Decision<Real>> decisions_;
   std::vector<ComplexLanes<Real>> symbols_;
-  std::vector<L> llr_;
+  std::vector<L> llr_, searched_llr_;
 };
 
 }  // namespace oamp::detail::mimo

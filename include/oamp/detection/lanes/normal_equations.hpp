@@ -1,49 +1,26 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <complex>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <vector>
 
-#include <oamp/core/function_ref.hpp>
 #include <oamp/core/types.hpp>
 #include <oamp/denoisers/constellation.hpp>
 #include <oamp/detection/lanes/algebra.hpp>
-#include <oamp/detection/options.hpp>
+#include <oamp/detection/lanes/batch.hpp>
 
 namespace oamp::detail::mimo {
-
-/// One call of a detector, already validated, with the caller's types erased.
-template <std::floating_point Real>
-struct Batch {
-  using Complex = std::complex<Real>;
-
-  const Constellation& constellation;
-  /// The channel of a problem where it lies, or null if that is not plain column-major storage.
-  FunctionRef<const Complex*(Index)> find_channel;
-  /// Writes a channel that is not.
-  FunctionRef<void(Index, Eigen::Map<Matrix<Complex>>)> copy_channel;
-  bool shared_channel;
-  Index streams;
-  ConstMatrixRef<Complex> y;
-  const MimoOptions<Real>& options;
-  /// Null for white noise; otherwise L, in the lower triangle, with covariance = noise_gain L L^H.
-  const Matrix<Complex>* colouring = nullptr;
-  double noise_gain = 1;
-
-  [[nodiscard]] double noise_variance(Index problem) const {
-    if (options.noise_variances.empty()) return noise_gain * options.noise_variance.value_or(1);
-    return noise_gain * double{options.noise_variances[static_cast<std::size_t>(problem)]};
-  }
-};
 
 /// All that the methods need of a group of problems: H^H H, H^H y and the noise.
 ///
 /// Each problem is whitened, and scaled so that x has unit power and the largest part of an entry
-/// of H is 1. For a real constellation only the real parts are kept, which is the model
+/// of H is 1. If all constellations are real, only the real parts are kept, which is the model
 /// [Re y; Im y] = [Re H; Im H] x + noise.
 template <std::floating_point Real>
 class NormalEquations {
@@ -54,7 +31,12 @@ class NormalEquations {
   /// Reads the channels of problems [first, first + count).
   void load_channels(const Batch<Real>& batch, Index first, Index count) {
     antennas_ = static_cast<std::size_t>(batch.y.rows());
-    axes_ = batch.constellation.geometry() == Geometry::line ? 1 : 2;
+    axes_ = 1;
+    amplitude_ = 0;
+    for (const Constellation& each : batch.constellations) {
+      if (each.geometry() != Geometry::line) axes_ = 2;
+      amplitude_ = std::max(amplitude_, each.amplitude());
+    }
     gram_.resize(static_cast<std::size_t>(batch.streams));
     channel_.resize(antennas_ * streams());
 
@@ -62,10 +44,12 @@ class NormalEquations {
         locate(batch, first, count), 2 * channel_.size(),
         [target = channel_.data()](std::size_t i, const L& part) { target[i / 2][i % 2] = part; });
     const L gain = if_less(largest, std::numeric_limits<Real>::min(), Real(1), Real(1) / largest);
-    for (C& entry : channel_) store(entry, scaled(entry, gain));
     gain_ = gain;
-    for (std::size_t j = 0; batch.colouring != nullptr && j < streams(); ++j) {
-      whiten(*batch.colouring, &channel_[j * antennas_]);
+    for (std::size_t j = 0; j < streams(); ++j) {
+      const L own_gain = gain * static_cast<Real>(batch.constellation(j).amplitude() / amplitude_);
+      const std::span column(&channel_[j * antennas_], antennas_);
+      for (C& entry : column) store(entry, scaled(entry, own_gain));
+      if (batch.colouring != nullptr) whiten(*batch.colouring, column.data());
     }
     const Index next = std::min(first + L::width, batch.y.cols() - 1);
     form_gram(tabulate<L::width>([&](std::size_t lane) {
@@ -77,7 +61,7 @@ class NormalEquations {
 
   /// Reads their columns of Y and their noise variances.
   void load_observations(const Batch<Real>& batch, Index first, Index count) {
-    const double amplitude = batch.constellation.amplitude();
+    const double amplitude = amplitude_;
     y_.resize(antennas_);
     matched_.resize(streams());
     gather(columns_of(batch.y, first, count),
@@ -85,6 +69,8 @@ class NormalEquations {
                std::size_t i, const L& part) { target[i / 2][i % 2] = part * gain; });
     if (batch.colouring != nullptr) whiten(*batch.colouring, y_.data());
 
+    energy_ = L();
+    for (const C& entry : y_) energy_ += squared_magnitude(entry);
     poison_ = rounding_ * Real(0);
     for (std::size_t j = 0; j < streams(); ++j) {
       InnerProduct<Real> product;
@@ -116,6 +102,20 @@ class NormalEquations {
   [[nodiscard]] const L& rounding() const { return rounding_; }
   /// The noise variance on each real axis. Rounding counts as noise, so it is positive.
   [[nodiscard]] const L& noise() const { return noise_; }
+  /// |y|^2.
+  [[nodiscard]] const L& energy() const { return energy_; }
+
+  /// `noise()`, or more if that cannot explain |y - H x|^2 for an x with `fitted` free numbers. An
+  /// error in H shows as such noise.
+  [[nodiscard]] L noise_given(const L& residual, const L& fitted) const {
+    // A chi-squared variable passes this limit less than once in a thousand times.
+    const L freedom = max(static_cast<Real>(2 * antennas_) - fitted, Real(1));
+    const L limit = freedom + Real(4) * sqrt(freedom) + Real(8);
+    const L excess = residual / (limit * noise_);
+    // The square leads from the stated variance to the measured one without a step.
+    return if_less(Real(1), excess, min(noise_ * excess * excess, residual / freedom), noise_);
+  }
+
   /// 0 where a problem is finite, NaN elsewhere.
   [[nodiscard]] const L& poison() const { return poison_; }
   /// Changes with `gram()`, so that a factorisation knows when it is stale.
@@ -197,11 +197,12 @@ class NormalEquations {
 
   std::size_t antennas_ = 0;
   std::size_t axes_ = 2;
+  double amplitude_ = 1;  // the largest of the constellations
   std::uint64_t version_ = 0;
   Matrix<std::complex<Real>> staged_;
   std::vector<C> channel_, y_, matched_;
   HermitianLanes<Real> gram_;
-  L gain_, rounding_, noise_, poison_;
+  L gain_, energy_, rounding_, noise_, poison_;
 };
 
 }  // namespace oamp::detail::mimo

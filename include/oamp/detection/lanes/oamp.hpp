@@ -38,11 +38,11 @@ class LaneOamp {
     for (std::size_t i = 0; i < n; ++i) streams[i].prior = {s_[i], {Real(1) / v2, Real(1) / v2}};
 
     for (int t = 1; t <= schedule.iterations; ++t) {
-      const L shift = max(equations.noise() / v2, equations.rounding());
+      const L shift = max(beliefs.noise / v2, equations.rounding());
       const auto traces = solver_.factor(shift);
       const L fit = max(traces.fit, negligible<Real>);
-      const L tau2 = equations.noise() * traces.inverse / fit;  // (39a)
-      const L normaliser = static_cast<Real>(n) / fit;          // (14)
+      const L tau2 = beliefs.noise * traces.inverse / fit;  // (39a)
+      const L normaliser = static_cast<Real>(n) / fit;      // (14)
       const L precision = Real(1) / tau2;
       work_ = s_;
       solver_.correction(work_.data());
