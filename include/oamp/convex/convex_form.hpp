@@ -82,6 +82,11 @@ Status run_convex(I& iteration, const RunOptions& options, const OnStep& on_step
   });
 }
 
+/// A tuned weight is far less certain than the solution that belongs to it, so its run ends sooner.
+inline RunOptions at_tuned_weight(const RunOptions& options) {
+  return {options.max_iterations, 100 * options.tolerance};
+}
+
 /// The weights to try: from `first` down to `last`, each `ratio` times less than the one before.
 struct WeightPath {
   double first = 0;

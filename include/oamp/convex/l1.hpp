@@ -232,9 +232,7 @@ ConvexResult<S> solve_l1(const System<S>& system, ConstVectorRef<S> y, const L1&
                       return lasso.cautious_prediction_error();
                     }).weight;
   }
-  // A tuned weight is far less certain than the solution that belongs to it.
-  const double slack = prior.lambda ? 1 : 100;
-  result.status = fit(result.weight, {options.max_iterations, slack * options.tolerance});
+  result.status = fit(result.weight, prior.lambda ? options : at_tuned_weight(options));
   result.iterations = lasso.progress().iteration;
   result.estimate = lasso.estimate();
   result.input = lasso.input();

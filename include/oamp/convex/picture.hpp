@@ -119,8 +119,9 @@ class TotalVariation {
     const double noise_variance = error / (held_rows() > 0 ? held_error() : 1);
     progress_.mse = noise_variance * energy<S>(estimate()) / pixels();
     estimate().swap(picture);
-    // No move is smaller than the rounding of x.
-    progress_.mse = std::max(progress_.mse, epsilon<S> * energy<S>(estimate()) / pixels());
+    // Moves are compared with a small share of this error, and cannot fall below rounding.
+    const double rounding = square(1000 * epsilon<S>) * energy<S>(estimate()) / pixels();
+    progress_.mse = std::max(progress_.mse, rounding);
     return noise_variance;
   }
 
@@ -175,8 +176,8 @@ class TotalVariation {
   Progress progress_;
 };
 
-/// A picture from any operator, which is never factorised. `max_iterations` holds for the last
-/// weight, and `tolerance` counts tenfold, as it does wherever a prior is learned.
+/// A picture from any operator, which is never factorised. The options hold for the last run,
+/// after the weight is tuned.
 template <Number S>
 ConvexResult<S> solve_picture(Operator<S> op, ConstVectorRef<S> y, const Picture& prior,
                               const RunOptions& options, const OnStep& on_step) {
@@ -211,7 +212,7 @@ ConvexResult<S> solve_picture(Operator<S> op, ConstVectorRef<S> y, const Picture
     form.fit_all_rows();
     fit(tuned.weight);
     form.spare_edges();
-    result.status = run_convex(form, {options.max_iterations, 10 * options.tolerance}, in_units);
+    result.status = run_convex(form, at_tuned_weight(options), in_units);
     result.weight = unit * tuned.weight;
     result.prediction_error = power * tuned.error;
   }
