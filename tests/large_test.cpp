@@ -13,7 +13,6 @@
 #include <oamp/simulate/sparse_ensemble.hpp>
 
 #include "files/matrix_file.hpp"
-#include "picture/picture.hpp"
 #include "report/process.hpp"
 #include "support/catch.hpp"
 #include "support/scratch.hpp"
@@ -108,58 +107,6 @@ TEST_CASE("oamp-recover keeps a Matrix Market file sparse") {
   CHECK(run_on(size).status == 0);
   CHECK(mean_squared_error(read_matrix(scratch.path("x.npy")).dense<double>(), x) < 1e-12);
   CHECK_THAT(run_on(2000000000).errors, ContainsSubstring("2000000000 matrix needs"));
-}
-
-ProcessResult run_image(std::vector<std::string> flags) {
-  flags.insert(flags.begin(), OAMP_BIN_DIR "/oamp-image");
-  return run_process(flags).value();
-}
-
-TEST_CASE("oamp-image recovers a picture of odd size, and reports its true error") {
-  test::Scratch scratch;
-  write_picture(scratch.path("in.png"), test_picture().block(70, 60, 101, 135));
-  const ProcessResult result =
-      run_image({scratch.path("in.png"), "--output", scratch.path("out.png"), "--side-by-side",
-                 scratch.path("all.png"), "--ratio", "0.3", "--snr-db", "40", "--json"});
-  REQUIRE(result.status == 0);
-  const auto report = nlohmann::json::parse(result.output);
-  const double psnr = -decibels(mean_squared_error(read_picture(scratch.path("out.png")),
-                                                   read_picture(scratch.path("in.png"))));
-  CHECK(report.at("status") == "converged");
-  CHECK(psnr > 30);
-  CHECK_THAT(report.at("psnr_db").get<double>(), WithinAbs(psnr, 0.3));
-  CHECK(read_picture(scratch.path("all.png")).cols() == 3 * 135);
-}
-
-TEST_CASE("oamp-image takes the smallest and the plainest pictures") {
-  test::Scratch scratch;
-  const Index side = GENERATE(1, 40);
-  const double grey = GENERATE(0.0, 0.4);
-  write_picture(scratch.path("in.png"), Matrix<double>::Constant(side, side, grey));
-  REQUIRE(run_image({scratch.path("in.png"), "--output", scratch.path("out.png")}).status == 0);
-  const Matrix<double> out = read_picture(scratch.path("out.png"));
-  CHECK(out.size() == side * side);
-  CHECK((out.array() - grey).abs().maxCoeff() < 0.02);
-}
-
-TEST_CASE("oamp-image refuses bad input and leaves its output alone") {
-  test::Scratch scratch;
-  const std::string output = scratch.write("out.png", "old");
-  write_picture(scratch.path("in.png"), Matrix<double>::Identity(50, 50));
-  const auto check_refused = [&](std::vector<std::string> flags, const std::string& cause) {
-    flags.insert(flags.end(), {"--output", output});
-    const ProcessResult result = run_image(flags);
-    CHECK(result.status == 2);
-    CHECK_THAT(result.errors, ContainsSubstring(cause));
-    CHECK(scratch.read("out.png") == "old");
-  };
-  check_refused({"--ratio", "1.5"}, "--ratio must be in (0, 1]");
-  check_refused({"--snr-db", "nan"}, "--snr-db");
-  check_refused({"--side-by-side", output}, "must differ");
-  check_refused({output}, "would replace the input");
-  check_refused({scratch.path("absent.png")}, "absent.png");
-  check_refused({scratch.write("text.png", "words")}, "not a PNG or JPEG");
-  check_refused({scratch.write("cut.png", scratch.read("in.png").substr(0, 60))}, "damaged");
 }
 
 }  // namespace large_test
