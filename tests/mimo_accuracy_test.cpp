@@ -160,11 +160,16 @@ TEST_CASE("At 4 x 4 QPSK the default is near exhaustive MAP") {
 }
 
 TEST_CASE("LLRs are calibrated, and calibration changes no decision") {
-  const MimoLink link =
-      GENERATE(MimoLink{8, 8, 19}, MimoLink{16, 16, 27, 0.7}, MimoLink{24, 8, 10});
+  const auto [method, link] = GENERATE(table<MimoMethod, MimoLink>({{ep, {8, 8, 19}},
+                                                                    {ep, {16, 16, 27, 0.7}},
+                                                                    {ep, {24, 8, 10}},
+                                                                    {automatic, {4, 4, 22, 0.7}},
+                                                                    {automatic, {8, 8, 19}},
+                                                                    {automatic, {16, 16, 24, 0.7}},
+                                                                    {automatic, {24, 8, 10}}}));
   const auto frames = draw_mimo_frames<float>(link, qam16(), 3000, 8);
-  const MimoMethod method = GENERATE(automatic, ep);
   const auto result = detect(frames, method);
+  REQUIRE(frames.bit_errors(result).sum() > 100);
   const Eigen::ArrayXXd margin = margins(frames, result);
   for (const auto& [low, high] : {std::pair{0, 1}, {1, 2}, {2, 4}}) {
     const auto errors = errors_in_bin(margin, low, high);

@@ -79,6 +79,7 @@ TEST_CASE("On few streams the default tells as much as exact max-log") {
       GENERATE(table<Index, MimoLink, Index>({{256, {2, 2, 34, 0.9}, 500},
                                               {16, {3, 3, 22, 0.8}, 1000},
                                               {16, {4, 4, 17}, 1000},
+                                              {16, {4, 4, 24, 0.9}, 500},
                                               {64, {4, 4, 35, 0.9}, 200},
                                               {4, {2, 4, 15}, 1000},
                                               {16, {6, 6, 18}, 300}}));

@@ -45,8 +45,8 @@ OAMP_FLATTENED std::array<Mode<Real, Axes>, Parts> score_atoms(
 }
 
 /// Exact LLRs from such metrics of `size` atoms, with no max-log approximation. The parts take the
-/// bits of a label in turn. Returns 1 / P(the most probable point).
-template <std::size_t Parts, std::floating_point Real>
+/// bits of a label in turn. With `Total`, returns 1 / P(the most probable point).
+template <std::size_t Parts, bool Total = false, std::floating_point Real>
 OAMP_FLATTENED Lanes<Real> bit_ratios(const Lanes<Real>* metrics, std::size_t size,
                                       Lanes<Real>* llr) {
   using Sum = ExponentialSum<Real>;
@@ -65,7 +65,7 @@ OAMP_FLATTENED Lanes<Real> bit_ratios(const Lanes<Real>* metrics, std::size_t si
       Sum& zero = sums[2 * part];
       const Sum& one = sums[2 * part + 1];
       llr[part] = (zero.best - one.best) + log(zero.total / one.total);
-      if (mask < size / 2) return;
+      if (!Total || mask < size / 2) return;
       zero.add(one);
       inverse_probability *= zero.total;
     });

@@ -19,10 +19,32 @@ namespace oamp::detail::mimo {
 /// takes only the problems that EP leaves in doubt.
 inline constexpr std::size_t few_streams = 4;
 
+/// The search takes the deep tree where the streams overlap more than independent fading makes
+/// them, as at correlated antennas: deciding them one after another then goes wrong more often.
+template <std::floating_point Real>
+Lanes<Real> case_for_depth(const NormalEquations<Real>& equations, const Beliefs<Real>& beliefs) {
+  using L = Lanes<Real>;
+  // The capacity lost to the overlap, in nats for each stream. Fading alone costs up to about 1.
+  constexpr Real most_overlap = Real(1.5);
+
+  const std::size_t n = equations.streams();
+  if (LaneSearch<Real>::branching_levels(n, true) == LaneSearch<Real>::branching_levels(n, false)) {
+    return L();
+  }
+  L apart;  // the log determinant, were the columns orthogonal
+  for (std::size_t i = 0; i < n; ++i) {
+    const L alone = equations.gram().diagonal(i) / beliefs.noise;
+    for (std::size_t axis = 0; axis < equations.axes(); ++axis) {
+      apart += log(Real(1) + alone / beliefs.streams[i].prior.precision[axis]);
+    }
+  }
+  return (apart - beliefs.log_determinant) / static_cast<Real>(n * equations.axes()) - most_overlap;
+}
+
 /// The search pays where the streams interfere, and its tree can hold the vectors that fit y.
 template <std::floating_point Real>
 Lanes<Real> case_for_search(const NormalEquations<Real>& equations, const Demapper<Real>& demapper,
-                            const Beliefs<Real>& beliefs) {
+                            const Beliefs<Real>& beliefs, const Lanes<Real>& to_deepen) {
   using L = Lanes<Real>;
   // Points that are not on a grid are compared in pairs, which costs too much beyond this.
   constexpr std::size_t most_loose_points = 64;
@@ -42,9 +64,13 @@ Lanes<Real> case_for_search(const NormalEquations<Real>& equations, const Demapp
     doubt += demapper.entropy(i);
   }
   // A turn has this many leaves, and each leaf sums over a neighbour or two besides.
-  const double leaf_bits = 1 + static_cast<double>(demapper.bits()) / static_cast<double>(n) +
-                           2 * static_cast<double>(LaneSearch<Real>::branching_levels(demapper));
-  return min(loss - harmless_loss, static_cast<Real>(leaf_bits * std::numbers::ln2) - doubt);
+  const auto log_leaves = [&](bool deep) {
+    const std::size_t doublings = 1 + 2 * LaneSearch<Real>::branching_levels(n, deep);
+    return static_cast<Real>(std::numbers::ln2) *
+           static_cast<Real>(demapper.bits() + n * doublings) / static_cast<Real>(n);
+  };
+  const L room = if_less(Real(0), to_deepen, log_leaves(true), log_leaves(false));
+  return min(loss - harmless_loss, room - doubt);
 }
 
 /// OAMP is quicker than EP on many streams, but has one variance for them all. That is as good only

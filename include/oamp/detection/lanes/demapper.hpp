@@ -152,7 +152,9 @@ class Demapper {
     return moments;
   }
 
-  /// Writes the stream's extrinsic LLRs among those of the problem, and decides it.
+  /// Writes the stream's extrinsic LLRs among those of the problem, and decides it. Only a
+  /// `Weighed` decision has its `inverse_probability`.
+  template <bool Weighed = false>
   [[gnu::flatten]] Decision<Real> decide(std::size_t stream, const SymbolEvidence<Real>& evidence,
                                          std::span<L> llr) {
     Decision<Real> decision;
@@ -167,7 +169,7 @@ class Demapper {
                  for (const auto& mode : modes) decision.log_prior += mode.log_prior;
                  decision.label = modes[0].index;
                });
-    decision.inverse_probability = write_llr(stream, metrics_.data(), llr);
+    decision.inverse_probability = write_llr<Weighed>(stream, metrics_.data(), llr);
     return decision;
   }
 
@@ -187,7 +189,7 @@ class Demapper {
         best = max(best, metric);
       }
     }
-    write_llr(stream, metrics, llr);
+    write_llr<false>(stream, metrics, llr);
     return decision;
   }
 
@@ -238,13 +240,14 @@ class Demapper {
     return log_total - mean / total;
   }
 
-  /// Returns 1 / P(the most probable point).
+  /// See `bit_ratios`.
+  template <bool Total>
   [[gnu::flatten]] L write_llr(std::size_t stream, const L* metrics, std::span<L> llr) const {
     const Alphabet<Real>& symbols = alphabet(stream);
     L* own = &llr[symbols.first_bit];
     const L inverse_probability = symbols.parts == 2
-                                      ? bit_ratios<2>(metrics, symbols.atoms.size(), own)
-                                      : bit_ratios<1>(metrics, symbols.atoms.size(), own);
+                                      ? bit_ratios<2, Total>(metrics, symbols.atoms.size(), own)
+                                      : bit_ratios<1, Total>(metrics, symbols.atoms.size(), own);
     for (std::size_t bit = 0; informed_ && bit < symbols.bits; ++bit) {
       own[bit] -= prior_llr_[symbols.first_bit + bit];
     }

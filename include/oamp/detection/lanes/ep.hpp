@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-#include <oamp/denoisers/extrinsic.hpp>
 #include <oamp/detection/lanes/beliefs.hpp>
 #include <oamp/detection/lanes/demapper.hpp>
 #include <oamp/detection/lanes/normal_equations.hpp>
@@ -115,11 +114,12 @@ class LaneEp {
     solver_.solve();
     for (std::size_t stream = 0, i = 0; stream < streams.size(); ++stream) {
       for (std::size_t axis = 0; axis < axes; ++axis, ++i) {
-        const L variance = Real(1) / sites_[i].precision;
+        // The evidence is the posterior over the site.
         const L slope = min(rows[i].ridge * rows[i].inverse_diagonal, almost_one);
+        const L gained = sites_[i].precision * (Real(1) - slope);
         streams[stream].last.r[axis] =
-            extrinsic_mean(rows[i].solution, sites_[i].shift * variance, slope);
-        streams[stream].last.precision[axis] = Real(1) / extrinsic_variance(variance, slope);
+            (sites_[i].precision * rows[i].solution - slope * sites_[i].shift) / gained;
+        streams[stream].last.precision[axis] = gained / slope;
       }
     }
   }
@@ -134,10 +134,10 @@ class LaneEp {
     // A posterior wider than the evidence has no Gaussian site, so the old one stays.
     const L weight = if_less(slope, almost_one, damping, Real(0));
     const L usable = min(slope, almost_one);
-    const L precision = evidence.precision[axis] / extrinsic_variance(L(1), usable);
-    damp(site.precision, precision, weight);
-    damp(site.shift, precision * extrinsic_mean(posterior.mean[axis], evidence.r[axis], usable),
-         weight);
+    // The site is the posterior over the evidence.
+    const L sharpened = evidence.precision[axis] / usable;
+    damp(site.precision, sharpened * (Real(1) - usable), weight);
+    damp(site.shift, sharpened * (posterior.mean[axis] - usable * evidence.r[axis]), weight);
   }
 
   RidgeSolver<Real> solver_;

@@ -84,17 +84,18 @@ class GroupDetector {
     if (raise_noise(Real(1), ep_.fitted_noise(equations_))) {
       ep_.start(equations_, demapper_, beliefs_);
     }
-    if (method == MimoMethod::search) return search(Real(1), false);
     if (method == MimoMethod::ep) {
       propagate(Real(1));
       return decide();
     }
+    to_deepen_ = case_for_depth(equations_, beliefs_);
+    if (method == MimoMethod::search) return search(Real(1), false);
     solve_automatically();
   }
 
   /// After the linear pass.
   void solve_automatically() {
-    L to_search = case_for_search(equations_, demapper_, beliefs_);
+    L to_search = case_for_search(equations_, demapper_, beliefs_, to_deepen_);
     const bool polishing = equations_.streams() > few_streams;
     if (!polishing && all_positive(to_search)) return search(to_search, false);
 
@@ -131,9 +132,16 @@ class GroupDetector {
   /// After the linear pass: replaces the answers in the lanes where `wanted` is positive. When
   /// `polishing`, the answers so far stand for the vectors that the tree has missed.
   void search(const L& wanted, bool polishing) {
-    const L residual = search_.run(equations_, demapper_, beliefs_.noise);
+    for (const bool deep : {false, true}) {
+      const L here = if_less(Real(0), to_deepen_, deep ? wanted : L(), deep ? L() : wanted);
+      if (any_positive(here)) search_tree(here, deep, polishing);
+    }
+  }
+
+  void search_tree(const L& wanted, bool deep, bool polishing) {
+    const L residual = search_.run(equations_, demapper_, beliefs_.noise, deep);
     if (raise_noise(wanted, equations_.noise_given(residual, Real(0)))) {
-      search_.run(equations_, demapper_, beliefs_.noise);
+      search_.run(equations_, demapper_, beliefs_.noise, deep);
     }
 
     const L trust = polishing ? search_.log_odds_of_success() : L(1);
@@ -175,12 +183,15 @@ class GroupDetector {
 
   /// The answers that `beliefs_` give.
   void decide() {
+    const bool weighed = settings_.method == MimoMethod::automatic ||
+                         (settings_.calibrate && settings_.method != MimoMethod::lmmse);
     for (std::size_t i = 0; i < decisions_.size(); ++i) {
-      decisions_[i] = demapper_.decide(i, beliefs_.streams[i].last, llr_);
+      const SymbolEvidence<Real>& evidence = beliefs_.streams[i].last;
+      decisions_[i] = weighed ? demapper_.template decide<true>(i, evidence, llr_)
+                              : demapper_.decide(i, evidence, llr_);
       symbols_[i] = demapper_.point(i, decisions_[i]);
     }
-    if (settings_.method == MimoMethod::lmmse) return;
-    if (!settings_.calibrate && settings_.method != MimoMethod::automatic) return;
+    if (!weighed) return;
     failure_ = calibrator_.chance_of_failure(equations_, demapper_, beliefs_, decisions_);
     if (settings_.calibrate) calibrator_.temper(demapper_, beliefs_, failure_, llr_);
   }
@@ -222,6 +233,7 @@ class GroupDetector {
   }
 
   L failure_;  // the chance that an iteration has settled on a wrong vector
+  L to_deepen_;
   MimoSettings settings_;
   NormalEquations<Real> equations_;
   Demapper<Real> demapper_;

@@ -82,12 +82,14 @@ class NormalEquations {
 
     // Noise above this hides everything, and the cap keeps its products finite.
     constexpr double loudest = 1e20;
-    typename L::Values noise = gain_.values();
-    for (Index lane = 0; lane < L::width; ++lane) {
-      const double gain = double{noise[lane]} / amplitude;
-      const double variance = batch.noise_variance(first + std::min(lane, count - 1));
-      noise[lane] = static_cast<Real>(std::min(variance * gain * gain / 2, loudest));
+    Eigen::Array<double, L::width, 1> variances;
+    variances.setConstant(batch.noise_variance(first));
+    for (Index lane = 1; !batch.options.noise_variances.empty() && lane < L::width; ++lane) {
+      variances[lane] = batch.noise_variance(first + std::min(lane, count - 1));
     }
+    const auto gains = (gain_.values().template cast<double>() / amplitude).eval();
+    const typename L::Values noise =
+        (variances * gains * gains / 2).min(loudest).template cast<Real>();
     noise_ = max(L::load(noise.data()), Real(4) * rounding_);
   }
 

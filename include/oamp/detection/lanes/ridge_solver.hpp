@@ -53,9 +53,14 @@ class RidgeSolver {
   /// After `solve`: log det(I + diag(ridge)^-1 G).
   [[nodiscard]] L log_determinant() {
     L sum;
-    for (std::size_t i = 0; i < rows_.size(); ++i) {
-      const L& gain = factor(i / tile_size, i / tile_size)[i % tile_size][i % tile_size];
-      sum -= log(rows_[i].ridge * gain * gain);
+    for (std::size_t j = 0; j < tiles_; ++j) {
+      // A ridge is above the rounding of G, so the product of a tile's ratios cannot underflow.
+      L product = Real(1);
+      for (std::size_t c = 0; c < tile_size; ++c) {
+        const L& gain = factor(j, j)[c][c];
+        product *= rows_[j * tile_size + c].ridge * gain * gain;
+      }
+      sum -= log(product);
     }
     return sum;
   }

@@ -33,9 +33,11 @@ class LaneSearch {
   static constexpr std::size_t max_streams = 16;
 
   /// Searches with this noise variance on each real axis. Returns |y - H x|^2 for the best x.
-  L run(const NormalEquations<Real>& equations, const Demapper<Real>& demapper, const L& noise) {
+  L run(const NormalEquations<Real>& equations, const Demapper<Real>& demapper, const L& noise,
+        bool deep) {
     demapper_ = &demapper;
     n_ = equations.streams();
+    branching_ = branching_levels(n_, deep);
     stride_ = demapper.longest_table();
     order_.prepare(equations, demapper, noise);
     tabulate_penalties();
@@ -60,16 +62,15 @@ class LaneSearch {
     }
     L surplus = order_.capacity();
     for (std::size_t stream = 0; stream < n_; ++stream) surplus -= demapper_->entropy(stream);
-    return surplus + max(surplus, Real(0)) - cost;
+    return surplus + (n_ <= some_streams ? max(surplus, Real(0)) : L()) - cost;
   }
 
-  /// The levels under the root that branch. Each makes the tree four times as large; the last level
-  /// never needs to, and many streams have many turns instead.
-  static std::size_t branching_levels(const Demapper<Real>& demapper) {
-    const std::size_t streams = demapper.streams();
-    if (streams <= 2 || streams > 8) return 0;
-    // Four points are a quarter of 16-QAM, but leave much untried in a denser constellation.
-    return streams == 4 && demapper.bits() > 4 * streams ? 2 : 1;
+  /// The levels under the root that branch, in a plain tree or a `deep` one. Each makes it four
+  /// times as large. The last level never needs to, and many streams have many turns instead.
+  static std::size_t branching_levels(std::size_t streams, bool deep) {
+    return streams <= 2
+               ? 0
+               : std::min(streams - 2, std::size_t{(streams <= some_streams ? 1U : 0U) + deep});
   }
 
   /// After `run`: a stream's table of log posteriors.
@@ -88,6 +89,9 @@ class LaneSearch {
     std::size_t first_node = 0;
     int doublings = 0;  // a root point has 2^doublings nodes here
   };
+
+  /// With more streams than this the tree is thin, and can miss even a vector that fits alone.
+  static constexpr std::size_t some_streams = 8;
 
   /// Paths are followed a few at a time, because each is a chain of dependent instructions.
   static constexpr std::size_t abreast = 4;
@@ -143,7 +147,7 @@ class LaneSearch {
     int doublings = 0;
     for (std::size_t l = 0; l < n_; ++l) {
       const Alphabet<Real>& symbols = demapper_->alphabet(order_.like(l));
-      if (l > 0 && l <= branching_levels(*demapper_)) doublings += symbols.bits > 1 ? 2 : 1;
+      if (l > 0 && l <= branching_) doublings += symbols.bits > 1 ? 2 : 1;
       levels_[l] = {&symbols, nodes, doublings};
       nodes += abreast << doublings;
       for (std::size_t entry = 0; entry < symbols.entries(); ++entry) {
@@ -333,6 +337,7 @@ class LaneSearch {
 
   const Demapper<Real>* demapper_ = nullptr;
   std::size_t n_ = 0;
+  std::size_t branching_ = 0;
   L best_;  // the least cost
   SearchOrder<Real> order_;
   std::vector<Level> levels_;
