@@ -1,10 +1,19 @@
 find_package(benchmark QUIET)
 oamp_require(BENCHMARKS benchmark)
 
-foreach(name robustness sweep)
+foreach(name link robustness sweep)
   add_executable(oamp-${name} ${name}/main.cpp)
   target_link_libraries(oamp-${name} PRIVATE oamp_precompiled)
 endforeach()
+
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(itpp QUIET IMPORTED_TARGET itpp)
+endif()
+if(itpp_FOUND)
+  add_executable(oamp-sphere-race link/itpp/main.cpp)
+  target_link_libraries(oamp-sphere-race PRIVATE oamp_precompiled PkgConfig::itpp)
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(oamp-bench ${sources})

@@ -43,7 +43,7 @@ class SphereSearch {
   void solve(const Eigen::MatrixXcd& h, const Eigen::VectorXcd& y) {
     triangulate(h, y);
     least_.setConstant(2, bits_ * h.cols(), infinity);
-    best_ = radius_ = infinity;
+    best_ = infinity;
     visit(h.cols() - 1, 0);
   }
 
@@ -91,7 +91,26 @@ class SphereSearch {
     }
   }
 
+  [[nodiscard]] Index bit_of(Index label, Index bit) const {
+    return (label >> (bits_ - 1 - bit)) & 1;
+  }
+
+  /// The cost beyond which nothing is to be gained, when the levels above l are decided.
+  double radius_at(Index l) {
+    double radius = 0;
+    for (Index k = 0; k < upper_.rows(); ++k) {
+      for (Index bit = 0; bit < bits_; ++bit) {
+        const auto both = least_.col(level(k).stream * bits_ + bit);
+        radius = std::max(radius,
+                          k > l ? both[bit_of(level(k).label, bit)] : std::max(both[0], both[1]));
+      }
+    }
+    return std::min(radius, best_ + max_exact_llr);
+  }
+
   void visit(Index l, double cost) {
+    const double radius = radius_at(l);
+    if (cost >= radius) return;
     if (l < 0) return record(cost);
     const Index n = upper_.rows();
     Complex target = upper_(l, n);
@@ -102,11 +121,10 @@ class SphereSearch {
     auto& children = level(l).children;
     children.clear();
     for (Index label = 0; label < points_.size(); ++label) {
-      if (costs_(label, l) < radius_) children.emplace_back(costs_(label, l), label);
+      if (costs_(label, l) < radius) children.emplace_back(costs_(label, l), label);
     }
     std::sort(children.begin(), children.end());
     for (const auto& [child_cost, label] : children) {
-      if (child_cost >= radius_) break;
       level(l).label = label;
       visit(l - 1, child_cost);
     }
@@ -116,12 +134,11 @@ class SphereSearch {
     for (Level& each : levels_) {
       if (cost < best_) each.best_label = each.label;
       for (Index bit = 0; bit < bits_; ++bit) {
-        double& least = least_((each.label >> (bits_ - 1 - bit)) & 1, each.stream * bits_ + bit);
+        double& least = least_(bit_of(each.label, bit), each.stream * bits_ + bit);
         least = std::min(least, cost);
       }
     }
     best_ = std::min(best_, cost);
-    radius_ = std::min(least_.maxCoeff(), best_ + max_exact_llr);
   }
 
   Eigen::ArrayXcd points_;
@@ -134,7 +151,6 @@ class SphereSearch {
   Eigen::MatrixXcd upper_;
   std::vector<Level> levels_;
   double best_ = infinity;
-  double radius_ = infinity;
 };
 
 }  // namespace detail
