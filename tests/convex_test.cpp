@@ -161,6 +161,38 @@ TEMPLATE_TEST_CASE("A scan is recovered with nothing to tune, in any units", "",
         0.01);
 }
 
+TEST_CASE("Coarse waves that a mask leaves out count in the error") {
+  // Every other line folds the picture onto itself, and the lines that are kept cannot show it.
+  const KSpace<> a(Mask::NullaryExpr(48, 48, [](Index /*i*/, Index j) { return j % 2 == 0; }));
+  const Vector<Complex> x = Vector<Complex>::NullaryExpr(a.cols(), [](Index at) {
+    return std::polar(1.0, detail::square(detail::ratio(at / 48, 20)) + detail::ratio(at % 48, 30));
+  });
+  Random random(1);
+  const auto result = picture(a, measure(a, x, 1e-4, random), a.shape());
+  REQUIRE(test::relative_error(result.estimate, x) > 0.3);
+  check_honest(result, x);
+}
+
+TEST_CASE("A scan converges although its maps are cut to the body") {
+  const Shape shape{48, 56};
+  const Matrix<Complex> body = Matrix<Complex>::NullaryExpr(
+      shape.height, shape.width,
+      [](Index i, Index j) { return std::hypot(double(i - 24), double(j - 28)) < 21; });
+  std::vector<Matrix<Complex>> maps(4, body);
+  for (Index j = 0; j < shape.width; ++j) {
+    for (int c = 0; auto& map : maps) map.col(j) *= std::polar(0.5, 0.05 * double(j * c++));
+  }
+  const KSpace<> a(
+      Mask::NullaryExpr(shape.height, shape.width, [](Index /*i*/, Index j) { return j % 3 == 1; }),
+      maps);
+  const Vector<Complex> x = scene<Complex>(shape);
+  Random random(1);
+  const auto result = picture(a, measure(a, x, 1e-5, random), shape);
+  CHECK(result.status == Status::converged);
+  CHECK(test::relative_error(result.estimate.cwiseProduct(body.reshaped()).eval(),
+                             x.cwiseProduct(body.reshaped()).eval()) < 0.03);
+}
+
 TEST_CASE("A blurred picture is sharpened, whatever its background") {
   const Shape shape{40, 33};
   const Matrix<double> down = blur(shape.height, 1.2) / 3;

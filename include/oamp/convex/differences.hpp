@@ -16,6 +16,7 @@ template <Number S>
 class Differences {
  public:
   static constexpr Index per_pixel = 4;
+  static constexpr double mean_eigenvalue = 4;  ///< Of D^H D.
 
   explicit Differences(Shape shape) : shape_(shape) {}
 

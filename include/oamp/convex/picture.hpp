@@ -58,14 +58,12 @@ class TotalVariation {
   }
 
   /// The precision sets only the speed. It is best with the threshold at about the mean size of a
-  /// difference, as far as that leaves the linear stage well conditioned.
+  /// difference.
   void set_weight(double weight) {
-    constexpr double least_precision = 0.003;
-    constexpr double most_precision = 100;
     if (progress_.iteration == 0) stage_.solve(messages_.message, mean_power(), 0, 2);
     stage_.load(y_);
-    natural_precision_ = std::min(weight / sizes().mean(), most_precision * mean_power());
-    precision_ = std::max(natural_precision_, least_precision * mean_power());
+    precision_ = std::min(weight / sizes().mean(), most_precision * mean_power());
+    steps_at_precision_ = 0;
     messages_.set_thresholds(Vector<Real>::Constant(response_.rows(), Real(weight / precision_)));
     progress_.change = infinity;
   }
@@ -87,8 +85,15 @@ class TotalVariation {
     differences_.apply(estimate(), response_);
     messages_.answer(response_);
     ++progress_.iteration;
+    // Where the preconditioner is poor, as beside areas that A does not see, the solves stay loose.
+    // A greater precision makes them easier, and leaves the fixed point as it is.
+    constexpr int patience = 16;
+    if (++steps_at_precision_ % patience == 0 && precision_ < most_precision * mean_power()) {
+      precision_ *= 2;
+      messages_.set_thresholds(messages_.thresholds / 2);
+    }
     progress_.diverged = !std::isfinite(moved);
-    if (progress_.mse > 0) progress_.change = moved / pixels() / progress_.mse;
+    if (reducible_error_ > 0) progress_.change = moved / pixels() / reducible_error_;
   }
 
   [[nodiscard]] Progress progress() const { return progress_; }
@@ -100,28 +105,25 @@ class TotalVariation {
   }
 
   /// Turns the error on held-out rows into that of the picture, and returns the noise variance.
-  /// Their ratios are those of a simulated linear stage: noise in y, and a white error in the
-  /// message, in the proportion that the penalty implies for a difference of the mean size.
+  /// Their ratios are those of a simulated linear stage.
   double assess(double error) {
-    constexpr double share = 1e-4;
-    constexpr int most_steps = 20;
-    constexpr double mean_eigenvalue = 4;  // of D^H D
     Random random(0, 2);
     const auto white = [&](Index size) -> Vector<S> {
       return Vector<S>::NullaryExpr(size, [&] { return random_unit<S>(random); });
     };
-    Vector<S> picture =
-        white(estimate().size()) / Real(std::sqrt(mean_eigenvalue * natural_precision_));
-    estimate().swap(picture);
-    differences_.apply(estimate(), response_);
-    stage_.load(white(y_.size()));
-    stage_.solve(response_, natural_precision_, share, most_steps);
-    const double noise_variance = error / (held_rows() > 0 ? held_error() : 1);
-    progress_.mse = noise_variance * energy<S>(estimate()) / pixels();
-    estimate().swap(picture);
-    // Moves are compared with a small share of this error, and cannot fall below rounding.
+    // A white error, in the proportion to the noise that the penalty implies.
+    const auto level = Real(1 / std::sqrt(Differences<S>::mean_eigenvalue * precision_));
+    const Vector<S> grain = level * white(estimate().size());
+    const Errors fine = simulate(grain, grain, white(y_.size()));
+    const double noise_variance = error / std::max(fine.held, 1.0);
+    // Of the coarsest waves, what A misses is lost: edges say little about them, and held-out rows
+    // nothing.
+    const Errors coarse =
+        simulate(stage_.preconditioner().coarse_waves_like(estimate(), random), 0 * grain, 0 * y_);
+    // Moves are compared with a small share of the error, and cannot fall below rounding.
     const double rounding = square(1000 * epsilon<S>) * energy<S>(estimate()) / pixels();
-    progress_.mse = std::max(progress_.mse, rounding);
+    reducible_error_ = noise_variance * fine.pixels + rounding;
+    progress_.mse = reducible_error_ + coarse.pixels;
     return noise_variance;
   }
 
@@ -129,6 +131,28 @@ class TotalVariation {
   void fit_all_rows() { stage_.keep(Vector<Real>::Ones(y_.size())); }
 
  private:
+  /// Over the mean energy of a column. Without a bound, a flat estimate would never move again.
+  static constexpr double most_precision = 100;
+
+  /// Mean squares.
+  struct Errors {
+    double pixels = 0;
+    double held = 0;
+  };
+
+  /// What the linear stage leaves of an error in its message and of noise in y. The search starts
+  /// at `picture`.
+  Errors simulate(const Vector<S>& message, Vector<S> picture, const Vector<S>& noise) {
+    constexpr double share = 1e-4;
+    constexpr int most_steps = 20;
+    differences_.apply(message, response_);
+    estimate().swap(picture);
+    stage_.load(noise);
+    stage_.solve(response_, precision_, share, most_steps);
+    estimate().swap(picture);
+    return {energy<S>(picture) / pixels(), held_error()};
+  }
+
   [[nodiscard]] double pixels() const { return double(response_.rows()); }
   double mean_power() { return stage_.preconditioner().mean_power(); }
 
@@ -171,8 +195,9 @@ class TotalVariation {
   Matrix<S> response_;  // D x
   Vector<Real> held_;
   bool sees_mean_ = false;
-  double natural_precision_ = 0;  // the weight over the mean size of a difference
   double precision_ = 0;
+  double reducible_error_ = 0;  // the MSE but for the coarse waves that are lost
+  int steps_at_precision_ = 0;
   Progress progress_;
 };
 
