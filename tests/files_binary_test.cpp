@@ -1,5 +1,6 @@
 // .npy and .mat files, and writing.
 #include <matio.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -156,6 +157,113 @@ TEST_CASE("A MATLAB variable whose shape claims more than its data is refused") 
   ++bytes[columns_of_first];
   CHECK_THROWS_WITH(read_matrix(scratch.write("a.mat", bytes) + ":A"),
                     ContainsSubstring("damaged"));
+}
+
+/// Writes `Problem`, a struct with the field `A` and with `aux.b`, and then `z` if asked to.
+std::string write_struct(const Scratch& scratch, mat_ft version, matio_compression compression,
+                         bool with_z = false) {
+  std::array<double, 6> values{1, 2, 3, 4, 5, 6};
+  std::array<std::size_t, 2> shape{2, 3};
+  std::array<std::size_t, 2> one{1, 1};
+  const auto numbers = [&](const char* name, std::size_t* sides) {
+    return Mat_VarCreate(name, MAT_C_DOUBLE, MAT_T_DOUBLE, 2, sides, values.data(), 0);
+  };
+  const auto structure = [&](const char* name, std::vector<matvar_t*> fields) {
+    fields.push_back(nullptr);
+    return Mat_VarCreate(name, MAT_C_STRUCT, MAT_T_STRUCT, 2, one.data(), fields.data(), 0);
+  };
+  std::vector variables{structure(
+      "Problem", {numbers("A", shape.data()), structure("aux", {numbers("b", one.data())})})};
+  if (with_z) variables.push_back(numbers("z", shape.data()));
+  std::string path = scratch.path("a.mat");
+  mat_t* file = Mat_CreateVer(path.c_str(), nullptr, version);
+  for (matvar_t* variable : variables) {
+    REQUIRE(Mat_VarWrite(file, variable, compression) == 0);
+    Mat_VarFree(variable);
+  }
+  Mat_Close(file);
+  return path;
+}
+
+TEST_CASE("Fields are picked from MATLAB structs") {
+  const Scratch scratch;
+  const mat_ft version = GENERATE(MAT_FT_MAT5, MAT_FT_MAT73);
+  const matio_compression compression = GENERATE(MAT_COMPRESSION_NONE, MAT_COMPRESSION_ZLIB);
+  const std::string path = write_struct(scratch, version, compression);
+  CHECK((read_matrix(path + ":Problem.A").dense<double>() == Matrix<double>{{1, 3, 5}, {2, 4, 6}}));
+  CHECK(read_matrix(path + ":Problem.aux.b").rows() == 1);
+  CHECK_THROWS_WITH(read_matrix(path), ContainsSubstring("'Problem.A', 'Problem.aux.b'"));
+  CHECK_THROWS_WITH(read_matrix(path + ":Problem"), ContainsSubstring("'Problem.A'"));
+  CHECK(read_matrix(write_struct(scratch, version, compression, true)).cols() == 3);
+}
+
+TEST_CASE("A matrix after an object is read if matio can, and is never called damaged") {
+  Scratch scratch;
+  write_struct(scratch, MAT_FT_MAT73, MAT_COMPRESSION_NONE, true);
+  std::string bytes = scratch.read("a.mat");
+  bytes.replace(bytes.find("struct"), 6, "inline");  // Its class.
+  const std::string source = scratch.write("a.mat", bytes) + ":z";
+  try {
+    const Index cols = read_matrix(source).cols();
+    CHECK(cols == 3);
+  } catch (const std::invalid_argument& error) {
+    CHECK(MATIO_VERSION < 1530);
+    CHECK_THAT(error.what(), ContainsSubstring("a function handle or an object"));
+  }
+}
+
+TEST_CASE("A MATLAB file that lost bytes inside a variable is refused") {
+  Scratch scratch;
+  write_matrix<Complex>(scratch.path("a.mat"), Random(1).normal<Complex>(4, 2));
+  // After a failed write, matio makes the variable's own tag fit what is left.
+  std::string bytes = scratch.read("a.mat");
+  const std::size_t lost = GENERATE(8U, 72U, 88U);
+  bytes.resize(bytes.size() - lost);
+  bytes.replace(132, 4, encode<std::uint32_t>({double(bytes.size() - 136)}));
+  CHECK_THROWS_WITH(read_matrix(scratch.write("a.mat", bytes)), ContainsSubstring("truncated"));
+}
+
+TEST_CASE("A compressed MATLAB variable must match its checksum") {
+  Scratch scratch;
+  write_struct(scratch, MAT_FT_MAT5, MAT_COMPRESSION_ZLIB);
+  std::string bytes = scratch.read("a.mat");
+  bytes.back() = char(bytes.back() ^ 1);
+  CHECK_THROWS_WITH(read_matrix(scratch.write("a.mat", bytes) + ":Problem.A"),
+                    ContainsSubstring("damaged"));
+}
+
+TEST_CASE("A sparse matrix of MATLAB 4 is read") {
+  Scratch scratch;
+  // Rows, columns and values of the entries; a last entry gives the shape.
+  const std::string bytes = encode<std::int32_t>({2, 3, 3, 0, 2}) + std::string("S\0", 2) +
+                            encode<double>({2, 1, 2, 1, 4, 4, 7, 8, 0});
+  CHECK((read_matrix(scratch.write("a.mat", bytes)).dense<double>() ==
+         Matrix<double>{{0, 0, 0, 8}, {7, 0, 0, 0}}));
+}
+
+TEST_CASE("Octave's text is read as a table only if it is one") {
+  Scratch scratch;
+  const std::string title = "# Created by Octave 8.2.0\n";
+  const std::string dense = "# name: A\n# type: matrix\n# rows: 2\n# columns: 3\n 1 2 3\n 4 5 6\n";
+  const std::string sparse =
+      "# name: S\n# type: sparse matrix\n# nnz: 1\n# rows: 2\n# columns: 2\n1 2 5\n";
+  CHECK(read_matrix(scratch.write("a.txt", title + dense)).rows() == 2);
+  CHECK_THROWS_WITH(read_matrix(scratch.write("a.mat", title + dense)),
+                    ContainsSubstring("Octave"));
+  for (const std::string& body : {sparse, dense + dense}) {
+    CHECK_THROWS_WITH(read_matrix(scratch.write("a.txt", title + body)), ContainsSubstring("-v7"));
+  }
+}
+
+TEST_CASE("Text is read through gzip, unless its end is missing") {
+  Scratch scratch;
+  const std::string path = scratch.path("a.mtx.gz");
+  gzFile file = gzopen(path.c_str(), "wb");
+  gzputs(file, "%%MatrixMarket matrix coordinate real general\n1 2 1\n1 2 2.5\n");
+  gzclose(file);
+  CHECK((read_matrix(path).dense<double>() == Matrix<double>{{0, 2.5}}));
+  std::filesystem::resize_file(path, std::filesystem::file_size(path) - 4);
+  CHECK_THROWS_WITH(read_matrix(path), ContainsSubstring("truncated"));
 }
 
 TEMPLATE_TEST_CASE("Written files read back exactly", "", double, Complex) {

@@ -131,6 +131,7 @@ TEST_CASE("A faulty or ambiguous table is refused with its line and cause") {
                                   {"1\n#N/A\n2\n", "line 2, column 1: '#N/A'"},
                                   {"1.2x\n1\n", "line 1, column 1: '1.2x'"},
                                   {"about 0.8\n1\n", "line 1"},
+                                  {"a,1.5\nb,2\nTotal,3.5\n", "line 3: 'total' may sum up"},
                                   {"12 kg\n1\n", "line 1"},
                                   {"gene,0,1,2\nabc,0.5,1,2\n", "may be column numbers"},
                                   {"1,oops,3\n4,5,6\n", "line 1, column 2: 'oops'"},

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <memory>
 #include <oamp/core/errors.hpp>
+#include <oamp/core/machine_memory.hpp>
 #include <random>
 
 #include "files/text.hpp"
@@ -55,14 +56,18 @@ std::string read_text(const fs::path& path) {
   text.reserve(size_of_input(path));
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
   if (!file) detail::reject(std::strerror(errno));
+  const double memory = detail::machine_memory();
   std::string block(std::size_t{1} << 16U, '\0');
-  for (int size = 0; (size = gzread(file.get(), block.data(), unsigned(block.size()))) > 0;) {
+  for (int size = 1; size > 0;) {
+    size = gzread(file.get(), block.data(), unsigned(block.size()));
+    int status = Z_OK;
+    gzerror(file.get(), &status);  // The next read may clear it.
+    if (status == Z_ERRNO) detail::reject(std::strerror(errno));
+    if (status != Z_OK) detail::reject("the compressed file is truncated or damaged");
     text.append(block, 0, std::size_t(size));
+    // Growing it takes twice its size, and its numbers as much again.
+    if (3 * double(text.size()) > memory) detail::reject("the text does not fit in memory");
   }
-  int status = Z_OK;
-  gzerror(file.get(), &status);
-  if (status == Z_ERRNO) detail::reject(std::strerror(errno));
-  if (status != Z_OK) detail::reject("the compressed file is truncated or damaged");
   return text;
 }
 

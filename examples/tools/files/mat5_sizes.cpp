@@ -4,8 +4,8 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
+#include <string>
 
 namespace oamp::tools {
 namespace {
@@ -35,6 +35,10 @@ class ElementReader {
     return element;
   }
 
+  [[nodiscard]] ElementReader inside(const Element& element) const {
+    return {element.data, big_endian_};
+  }
+
   /// The 32-bit word number `index` of `bytes`.
   [[nodiscard]] std::size_t word(std::string_view bytes, std::size_t index) const {
     std::size_t value = 0;
@@ -49,40 +53,88 @@ class ElementReader {
   bool big_endian_;
 };
 
-/// A variable starts with its flags, shape, name and real part.
-bool shape_matches_data(ElementReader variable) {
-  const Element flags = variable.next();
-  if (flags.data.size() < 4) return true;
-  const std::size_t kind = variable.word(flags.data, 0) & 0xFFU;
-  if (kind < MAT_C_DOUBLE || kind > MAT_C_UINT64) return true;
-  const Element shape = variable.next();
+/// An array is its flags, shape and name, then its parts or its fields.
+bool shape_matches_data(ElementReader array, int depth = 0) {
+  constexpr int deepest_struct = 64;
+  const Element flags = array.next();
+  if (flags.data.size() < 4) return flags.length == 0;
+  const std::size_t kind = array.word(flags.data, 0) & 0xFFU;
+  const bool dense = kind >= MAT_C_DOUBLE && kind <= MAT_C_UINT64;
+  if (!dense && kind != MAT_C_SPARSE && kind != MAT_C_STRUCT) return true;
+  const Element shape = array.next();
   double count = 1;
   for (std::size_t axis = 0; axis < shape.data.size() / 4; ++axis) {
-    count *= double(variable.word(shape.data, axis));
+    count *= double(array.word(shape.data, axis));
   }
-  variable.next();
-  const Element real = variable.next();
-  if (real.type > MAT_T_UINT64) return false;
-  return count * double(Mat_SizeOf(matio_types(real.type))) == double(real.length);
+  array.next();
+  int parts = 0;
+  for (; array.has_next(); ++parts) {
+    const Element part = array.next();
+    if (part.data.size() < part.length) return false;
+    if (dense) {
+      if (part.type > MAT_T_UINT64) return false;
+      if (count * double(Mat_SizeOf(matio_types(part.type))) != double(part.length)) return false;
+    } else if (part.type == MAT_T_MATRIX && depth < deepest_struct) {
+      if (!shape_matches_data(array.inside(part), depth + 1)) return false;
+    }
+  }
+  const int axes = (array.word(flags.data, 0) & unsigned{MAT_F_COMPLEX}) != 0 ? 2 : 1;
+  // A sparse matrix has its rows and its columns' starts before its values.
+  return kind == MAT_C_STRUCT || count == 0 || parts >= (dense ? axes : axes + 2);
+}
+
+std::string_view name_of(ElementReader array) {
+  array.next();
+  array.next();
+  return array.next().data;
+}
+
+/// Fills `bytes` from a compressed element. Returns whether that was all of it, and intact.
+bool inflate_into(std::string& bytes, const Element& element) {
+  uLongf size = bytes.size();
+  const int status =
+      uncompress(reinterpret_cast<Bytef*>(bytes.data()), &size,
+                 reinterpret_cast<const Bytef*>(element.data.data()), element.data.size());
+  bytes.resize(size);
+  return status == Z_OK;
+}
+
+constexpr std::size_t mat5_header_size = 128;
+
+ElementReader variables_of(std::string_view file) {
+  return {file.substr(mat5_header_size), file[mat5_header_size - 2] == 'M'};
 }
 
 }  // namespace
 
 bool mat5_is_complete(std::string_view bytes) {
-  constexpr std::size_t header_size = 128;
-  if (bytes.size() < header_size) return false;
-  const bool big_endian = bytes[header_size - 2] == 'M';
-  std::array<char, 4096> start{};
-  for (ElementReader file(bytes.substr(header_size), big_endian); file.has_next();) {
-    Element variable = file.next();
+  if (bytes.size() < mat5_header_size) return false;
+  for (ElementReader file = variables_of(bytes); file.has_next();) {
+    const Element variable = file.next();
     if (variable.data.size() < variable.length) return false;
-    if (variable.type == MAT_T_COMPRESSED) {
-      uLongf size = start.size();  // Inflating stops once `start` is full.
-      uncompress(reinterpret_cast<Bytef*>(start.data()), &size,
-                 reinterpret_cast<const Bytef*>(variable.data.data()), variable.length);
-      variable = ElementReader({start.data(), size}, big_endian).next();
+  }
+  return true;
+}
+
+bool mat5_is_sound(std::string_view bytes, std::string_view name) {
+  constexpr std::size_t enough_for_a_name = 4096;
+  for (ElementReader file = variables_of(bytes); file.has_next();) {
+    const Element stored = file.next();
+    const bool compressed = stored.type == MAT_T_COMPRESSED;
+    std::string inflated(enough_for_a_name, '\0');
+    if (compressed) inflate_into(inflated, stored);
+    const auto variable = [&] {
+      return compressed ? file.inside({.data = inflated}).next() : stored;
+    };
+    if (name_of(file.inside(variable())) != name) continue;
+    if (compressed) {
+      // Some writers pad the stream a little past the length in its tag.
+      const std::size_t size = variable().length + enough_for_a_name;
+      if (double(variable().length) > best_deflate_ratio * double(stored.length)) return false;
+      inflated.resize(size);
+      if (!inflate_into(inflated, stored)) return false;
     }
-    if (!shape_matches_data({variable.data, big_endian})) return false;
+    if (!shape_matches_data(file.inside(variable()))) return false;
   }
   return true;
 }

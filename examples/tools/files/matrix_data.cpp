@@ -1,20 +1,18 @@
 #include "files/matrix_data.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <memory>
 #include <oamp/core/errors.hpp>
+#include <oamp/core/machine_memory.hpp>
+#include <oamp/core/memory.hpp>
 
 namespace oamp::tools {
 namespace {
 
 void require_memory(double bytes, Index rows, Index cols) {
-  const double memory = double(sysconf(_SC_PHYS_PAGES)) * double(sysconf(_SC_PAGESIZE));
+  const double memory = detail::machine_memory();
   if (bytes <= memory) return;
-  detail::reject("a ", rows, " x ", cols, " matrix needs ", std::ceil(bytes / 1e9),
-                 " GB, but this machine has ", std::floor(memory / 1e9), " GB");
+  detail::reject("a ", rows, " x ", cols, " matrix needs ", std::ceil(bytes / 1e8) / 10,
+                 " GB, but only ", std::floor(memory / 1e8) / 10, " GB can be used here");
 }
 
 }  // namespace
@@ -22,17 +20,7 @@ void require_memory(double bytes, Index rows, Index cols) {
 template <ToolNumber S>
 Matrix<S> allocate_matrix(Index rows, Index cols) {
   require_memory(double(rows) * double(cols) * sizeof(S), rows, cols);
-  Matrix<S> values(rows, cols);
-#ifdef MADV_HUGEPAGE
-  // Faulting in small pages would take longer than reading the file.
-  constexpr std::size_t huge_page = std::size_t{2} << 20U;
-  void* start = values.data();
-  std::size_t bytes = std::size_t(values.size()) * sizeof(S);
-  if (std::align(huge_page, huge_page, start, bytes) != nullptr) {
-    madvise(start, bytes, MADV_HUGEPAGE);
-  }
-#endif
-  return values;
+  return detail::allocate<S>(rows, cols);
 }
 
 Index MatrixData::rows() const {

@@ -25,6 +25,18 @@ struct Source {
   }
 };
 
+/// Octave's text of one dense matrix is a table under comments. Any other would be misread as one.
+void require_plain_octave(std::string_view text) {
+  if (!text.starts_with("# Created by Octave")) return;
+  const std::size_t type = text.find("# type: ");
+  const std::string_view rest = text.substr(std::min(type, text.size()));
+  const bool dense =
+      rest.starts_with("# type: matrix") || rest.starts_with("# type: complex matrix");
+  if (dense && type == text.rfind("# type: ") && rest.find("# ndims") == std::string_view::npos)
+    return;
+  detail::reject("Octave's text is read only if it is one dense matrix: save it with -v7, as .mat");
+}
+
 MatrixData read_by_extension(const Source& source, RowNames row_names) {
   const std::string extension = extension_of(source.file);
   if (extension == ".mat") {
@@ -36,6 +48,7 @@ MatrixData read_by_extension(const Source& source, RowNames row_names) {
   if (!source.variable.empty()) detail::reject("only a .mat file has variables to pick");
   if (extension == ".npy") return parse_npy(MappedFile(source.file).bytes());
   const std::string text = read_text(source.file);
+  require_plain_octave(text);
   // Read as a table, a coordinate file under another name would pass for three columns.
   const std::string name = lower_case(source.file);
   const bool market = extension == ".mtx" || extension == ".mm" || name.ends_with(".mtx.gz") ||

@@ -214,6 +214,12 @@ TableLayout find_layout(std::string_view bytes, RowNames row_names) {
     detail::reject("line ", top.number, ", column ", cells.size() + 1, ": the cell is empty");
   }
   layout.has_row_names = cells.size() > 1 && has_row_names(layout, cells.size(), row_names);
+  const std::string last =
+      lower_case(std::string(split_cells(rows.back().text, delimiter).front()));
+  if (last == "total" || last == "grand total" || last == "sum" || last == "mean") {
+    detail::reject("line ", rows.back().number, ": ", quote(last), " may sum up the rows above; ",
+                   "delete the row, or rename it to keep it");
+  }
   const std::size_t skipped = layout.has_row_names ? 1 : 0;
   const std::size_t width = cells.size() - skipped;
   if (header.size() == cells.size()) header.erase(header.begin(), header.end() - Index(width));
