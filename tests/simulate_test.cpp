@@ -9,6 +9,7 @@
 #include <oamp/solvers/oamp.hpp>
 
 #include "support/catch.hpp"
+#include "support/threads.hpp"
 
 namespace simulate_test {
 
@@ -168,12 +169,9 @@ TEST_CASE("Summaries match the textbook intervals", "[simulate]") {
 
 TEST_CASE("A seed gives the same trials on any number of threads", "[simulate]") {
   const auto mean_on = [](int threads, std::uint64_t seed) {
-    const int before = Eigen::nbThreads();
-    Eigen::setNbThreads(threads);
+    const test::Threads team(threads);
     const auto trial = [](Random& random) { return geometric_matrix(3, 130, 140, random).sum(); };
-    const double mean = monte_carlo(trial, {.trials = 5, .seed = seed}).mean;
-    Eigen::setNbThreads(before);
-    return mean;
+    return monte_carlo(trial, {.trials = 5, .seed = seed}).mean;
   };
   CHECK(mean_on(1, 1) == mean_on(3, 1));
   CHECK(mean_on(1, 1) != mean_on(1, 2));

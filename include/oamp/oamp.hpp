@@ -3,6 +3,12 @@
 // Everything but the opt-in backends. Each header can also be included alone, which compiles
 // faster.
 
+// <windows.h> defines these two unless NOMINMAX is set.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+
 #include <oamp/channels/awgn.hpp>
 #include <oamp/channels/magnitude.hpp>
 #include <oamp/channels/sign.hpp>
@@ -52,3 +58,6 @@
 #include <oamp/spectral_init/global_phase.hpp>
 #include <oamp/spectral_init/rescale.hpp>
 #include <oamp/version.hpp>
+
+#pragma pop_macro("max")
+#pragma pop_macro("min")

@@ -32,6 +32,7 @@ RecoveryOf<A, Y> recover_by(
     const A& a, const Y& y, const RecoverOptions& options,
     FunctionRef<std::vector<Answer<S>>(Strategy<S>&, ConstMatrixRef<S>)> solve) {
   ConstMatrixRef<S> measured = y.template cast<S>();
+  require_same_y(a, measured);
   require_measurements<S>(measured, a.rows());
   require_valid(SolverOptions{options.noise_variance.value_or(0), options.damping.value_or(1)});
   require_valid(RunOptions{options.max_iterations, options.tolerance});

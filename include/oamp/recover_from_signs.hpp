@@ -109,6 +109,7 @@ template <Measurement A, detail::MeasurementsFor<ScalarOf<A>> Y>
 Result<Matrix<ScalarOf<A>>> recover_from_signs(const A& a, const Y& signs,
                                                const SignOptions& options = {}) {
   using S = ScalarOf<A>;
+  detail::require_same_y(a, signs);
   return detail::learn_from_signs<S>(prepare(a, {.many_solves = false}), signs.template cast<S>(),
                                      options);
 }

@@ -271,6 +271,7 @@ template <Measurement A, Magnitudes Y>
 Result<Vector<ScalarOf<A>>> retrieve_phase(const A& a, const Y& magnitudes,
                                            const PhaseOptions& options = {}) {
   using S = ScalarOf<A>;
+  detail::require_same_y(a, magnitudes);
   Operator<S> op = as_operator(a);
   if constexpr (LinearOperator<A>) detail::examine(op);
   return detail::search_phase<S>(

@@ -14,14 +14,44 @@
 
 namespace oamp::detail {
 
-/// Threads that a loop may use here: Eigen's setting, or one inside a parallel region.
-inline int available_workers() {
+/// Whether the runtime may give a team fewer threads than it has workers, as under OMP_DYNAMIC.
+enum class Team { may_shrink, whole };
+
+/// How this program starts threads. Only this value depends on OpenMP, and no type or function
+/// does, so files that were compiled with and without it can be linked together.
+struct Threading {
+  int (*available)() = [] { return 1; };
+  void (*run_team)(int workers, Team team, FunctionRef<void(int)> task) = nullptr;
+};
+inline constinit Threading threading;
+
 #ifdef _OPENMP
-  return omp_in_parallel() != 0 ? 1 : Eigen::nbThreads();
-#else
-  return 1;
-#endif
+/// One inside any parallel region, even if the runtime gave that a single thread: how a sum is
+/// split, and so its last digits, must not depend on the machine's load.
+inline int openmp_available() { return omp_get_level() > 0 ? 1 : std::max(Eigen::nbThreads(), 1); }
+
+inline void run_openmp_team(int workers, Team team, FunctionRef<void(int)> task) {
+  const int dynamic = omp_get_dynamic();
+  if (team == Team::whole) omp_set_dynamic(0);
+  std::exception_ptr failure;
+#pragma omp parallel for num_threads(workers) schedule(static, 1)
+  for (int worker = 0; worker < workers; ++worker) {
+    try {
+      task(worker);
+    } catch (...) {
+#pragma omp critical(oamp_failure)
+      failure = std::current_exception();
+    }
+  }
+  omp_set_dynamic(dynamic);
+  if (failure) std::rethrow_exception(failure);
 }
+
+inline const Threading& with_openmp = threading = {openmp_available, run_openmp_team};
+#endif
+
+/// Threads that a loop may use here: Eigen's setting, or one inside a parallel region.
+inline int available_workers() { return threading.available(); }
 
 /// Threads worth waking for `work`, if one thread should get at least `grain` of it.
 inline int workers_for(Index work, Index grain) {
@@ -30,23 +60,8 @@ inline int workers_for(Index work, Index grain) {
 }
 
 /// Calls `task(worker)` once for each worker in [0, workers). An exception reaches the caller.
-inline void run_workers(int workers, FunctionRef<void(int)> task) {
-#ifdef _OPENMP
-  if (workers > 1) {
-    std::exception_ptr failure;
-#pragma omp parallel for num_threads(workers) schedule(static, 1)
-    for (int worker = 0; worker < workers; ++worker) {
-      try {
-        task(worker);
-      } catch (...) {
-#pragma omp critical(oamp_failure)
-        failure = std::current_exception();
-      }
-    }
-    if (failure) std::rethrow_exception(failure);
-    return;
-  }
-#endif
+inline void run_workers(int workers, FunctionRef<void(int)> task, Team team = Team::may_shrink) {
+  if (workers > 1 && threading.run_team != nullptr) return threading.run_team(workers, team, task);
   for (int worker = 0; worker < workers; ++worker) task(worker);
 }
 

@@ -26,27 +26,29 @@ inline int product_workers([[maybe_unused]] Index work) {
 #endif
 }
 
-/// While it lives, Eigen starts no threads of its own, as it would for products too small for them.
-class NoEigenThreads {
-#ifdef _OPENMP
- public:
-  NoEigenThreads() { omp_set_num_threads(1); }
-  NoEigenThreads(const NoEigenThreads&) = delete;
-  NoEigenThreads& operator=(const NoEigenThreads&) = delete;
-  ~NoEigenThreads() { omp_set_num_threads(threads_); }
-
- private:
-  int threads_ = omp_get_max_threads();
-#endif
-};
-
-/// out += sign left right.
+/// out += sign left right, on this thread. An Eigen expression would start threads of its own, for
+/// products too small for them, and only a setting of the whole process could stop it.
 template <Number S, Dense Left, Dense Right>
 void add_matrix_product(MatrixRef<S> out, S sign, const Left& left, const Right& right) {
-#ifndef EIGEN_USE_BLAS
-  [[maybe_unused]] const NoEigenThreads alone;
-#endif
-  out.noalias() += sign * left * right;
+  if (out.size() == 0 || left.cols() == 0) return;
+  if (out.rows() == 1) {
+    out.row(0).noalias() += sign * left.row(0) * right;
+    return;
+  }
+  using Eigen::ColMajor;
+  using Eigen::Dynamic;
+  using LeftForm = Eigen::internal::blas_traits<Left>;
+  using RightForm = Eigen::internal::blas_traits<Right>;
+  using Kernel = Eigen::internal::general_matrix_matrix_product<
+      Index, S, Left::IsRowMajor ? Eigen::RowMajor : ColMajor, bool{LeftForm::NeedToConjugate}, S,
+      Right::IsRowMajor ? Eigen::RowMajor : ColMajor, bool{RightForm::NeedToConjugate}, ColMajor,
+      1>;
+  const auto& a = LeftForm::extract(left);
+  const auto& b = RightForm::extract(right);
+  Eigen::internal::gemm_blocking_space<ColMajor, S, S, Dynamic, Dynamic, Dynamic> blocking(
+      out.rows(), out.cols(), a.cols(), 1, true);
+  Kernel::run(out.rows(), out.cols(), a.cols(), a.data(), a.outerStride(), b.data(),
+              b.outerStride(), out.data(), 1, out.outerStride(), sign, blocking, nullptr);
 }
 
 template <Number S, Dense Left, Dense Right>

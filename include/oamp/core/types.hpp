@@ -6,6 +6,8 @@
 #include <limits>
 #include <type_traits>
 
+#include <oamp/core/simd_width.hpp>
+
 namespace oamp {
 
 /// Sizes and positions, as in Eigen.

@@ -51,8 +51,8 @@ class FixedPointSearch {
     const bool downwards = end < start;
     const double ratio = downwards ? 1 / grid_ratio : grid_ratio;
     const auto beyond = [&](double a, double b) { return downwards ? a < b : a > b; };
-    const auto report = [&](const Sample& near, const Sample& far) {
-      return found(downwards ? root(far, near) : root(near, far));
+    const auto report = [&](const Sample& nearer, const Sample& farther) {
+      return found(downwards ? root(farther, nearer) : root(nearer, farther));
     };
 
     Sample behind = sample(start / ratio);
@@ -97,20 +97,20 @@ class FixedPointSearch {
     const double right = height(last) - height(best);
     if (left < 0 || right < 0 || left + right < height(best)) return std::nullopt;
 
-    double near = first.variance;
-    double far = last.variance;
+    double nearer = first.variance;
+    double farther = last.variance;
     const auto distance = [&](double variance) {
       return std::abs(std::log(variance / best.variance));
     };
-    while (distance(near) + distance(far) > 1e-5) {
-      if (distance(near) > distance(far)) std::swap(near, far);
+    while (distance(nearer) + distance(farther) > 1e-5) {
+      if (distance(nearer) > distance(farther)) std::swap(nearer, farther);
       const Sample probe =
-          sample(best.variance * std::pow(far / best.variance, 2 - std::numbers::phi));
+          sample(best.variance * std::pow(farther / best.variance, 2 - std::numbers::phi));
       if (probe.grows() != side) return probe;
       if (height(probe) < height(best)) {
-        near = std::exchange(best, probe).variance;
+        nearer = std::exchange(best, probe).variance;
       } else {
-        far = probe.variance;
+        farther = probe.variance;
       }
     }
     return std::nullopt;

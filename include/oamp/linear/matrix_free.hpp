@@ -6,14 +6,9 @@
 #include <optional>
 #include <utility>
 
+#include <oamp/core/machine_memory.hpp>
 #include <oamp/linear/conjugate_gradient.hpp>
 #include <oamp/linear/system.hpp>
-
-#if __has_include(<sys/resource.h>) && __has_include(<unistd.h>)
-#include <sys/resource.h>
-#include <unistd.h>
-#define OAMP_KNOWS_MEMORY
-#endif
 
 // When a system goes without a factorisation, and how it is then built.
 namespace oamp::detail {
@@ -21,15 +16,7 @@ namespace oamp::detail {
 /// The bytes that `prepare` may allocate.
 inline double memory_limit(const PrepareOptions& options) {
   if (options.memory_limit) return require_positive("memory_limit", *options.memory_limit);
-#ifdef OAMP_KNOWS_MEMORY
-  rlimit address_space{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
-  getrlimit(RLIMIT_AS, &address_space);
-  const double physical =
-      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-  return std::min(physical, static_cast<double>(address_space.rlim_cur)) / 2;
-#else
-  return infinity;
-#endif
+  return machine_memory() / 2;
 }
 
 template <Number S>
@@ -82,5 +69,3 @@ std::optional<System<S>> matrix_free_system(const Operator<S>& op, const Prepare
 }
 
 }  // namespace oamp::detail
-
-#undef OAMP_KNOWS_MEMORY

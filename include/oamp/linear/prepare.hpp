@@ -86,10 +86,13 @@ System<S> frame_system(Operator<S> op, Operator<S> working, double bound,
 
 template <Number S>
 System<S> operator_system(Operator<S> op, const PrepareOptions& options) {
+  op.require_same_on_ranks("memory_limit", [&](Fingerprint& print) {
+    print.add(options.memory_limit.value_or(infinity));
+  });
   if (const std::optional<double> bound = examine(op)) return frame_system(op, op, *bound);
   // Forming and factorising takes about a tenth of a second at the first size, and a few seconds at
   // the second. Between them it pays only if conjugate gradients would be slow.
-  constexpr double small = 1 << 21;
+  constexpr double few_entries = 1 << 21;
   constexpr double moderate = 1 << 25;
   constexpr Index quick_steps = 100;
   const double entries = static_cast<double>(op.rows()) * static_cast<double>(op.cols());
@@ -98,7 +101,7 @@ System<S> operator_system(Operator<S> op, const PrepareOptions& options) {
       !factorisation_fits<S>(op.rows(), op.cols(), 2, options)) {
     return matrix_free_system(op, options).value();
   }
-  if (automatic && entries > small) {
+  if (automatic && entries > few_entries) {
     if (auto system = matrix_free_system(op, options, quick_steps)) return std::move(*system);
   }
   return dense_system(materialise(op), options);

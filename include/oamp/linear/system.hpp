@@ -30,7 +30,8 @@ struct PrepareOptions {
   /// How many right-hand sides will be solved in all, or 0 if that is not known. For very few,
   /// `Route::automatic` may skip the factorisation of a large, well-conditioned matrix.
   Index right_hand_sides = 0;
-  /// The bytes that a factorisation may take. By default, half of the machine's memory.
+  /// The bytes that a factorisation may take. By default, half of what the machine, its container
+  /// and `ulimit -v` allow.
   std::optional<double> memory_limit = std::nullopt;
 };
 
@@ -75,6 +76,10 @@ class System {
   [[nodiscard]] bool matrix_free() const { return factorisation_.gram->matrix_free(); }
   /// A itself, in its own rows.
   [[nodiscard]] const Operator<S>& op() const { return op_; }
+  /// See core/ranks.hpp.
+  void require_same_on_ranks(const char* name, detail::Describe describe) const {
+    op_.require_same_on_ranks(name, describe);
+  }
   /// For the solvers.
   [[nodiscard]] const detail::Factorisation<S>& factorisation() const { return factorisation_; }
 

@@ -51,6 +51,12 @@ class Composition {
     return left_.row_order();
   }
 
+  /// See core/ranks.hpp.
+  void require_same_on_ranks(const char* name, detail::Describe describe) const {
+    detail::require_same_on_ranks(left_, name, describe);
+    detail::require_same_on_ranks(right_, name, describe);
+  }
+
  private:
   A left_;
   B right_;

@@ -11,6 +11,7 @@
 #include <oamp/core/norms.hpp>
 #include <oamp/core/parallel.hpp>
 #include <oamp/core/random.hpp>
+#include <oamp/core/ranks.hpp>
 
 namespace oamp {
 
@@ -45,6 +46,7 @@ class OperatorModel {
   [[nodiscard]] virtual std::unique_ptr<OperatorModel> clone() const = 0;
   [[nodiscard]] virtual Index rows() const = 0;
   [[nodiscard]] virtual Index cols() const = 0;
+  virtual void require_same_on_ranks(const char* /*name*/, Describe /*describe*/) const {}
   virtual void apply(ConstMatrixRef<S> x, MatrixRef<S> y) = 0;
   virtual void apply_adjoint(ConstMatrixRef<S> y, MatrixRef<S> x) = 0;
   virtual double squared_norm() {
@@ -85,6 +87,10 @@ class WrappedOperator final : public OperatorModel<typename A::Scalar> {
   }
   [[nodiscard]] Index rows() const override { return rows_; }
   [[nodiscard]] Index cols() const override { return cols_; }
+
+  void require_same_on_ranks(const char* name, Describe describe) const override {
+    detail::require_same_on_ranks(op_, name, describe);
+  }
 
   void apply(ConstMatrixRef<S> x, MatrixRef<S> y) override {
     for (Index k = 0; k < x.cols(); ++k) {
@@ -128,6 +134,11 @@ class Operator {
 
   [[nodiscard]] Index rows() const { return model_->rows(); }
   [[nodiscard]] Index cols() const { return model_->cols(); }
+
+  /// See core/ranks.hpp.
+  void require_same_on_ranks(const char* name, detail::Describe describe) const {
+    model_->require_same_on_ranks(name, describe);
+  }
 
   /// y = A x.
   void apply(ConstMatrixRef<S> x, MatrixRef<S> y) {

@@ -169,8 +169,8 @@ class Examination {
   /// keeping each only if it evens them out: unit norms alone can ruin a matrix of low rank plus
   /// noise.
   void choose_scaling(Diagnosis<S>& diagnosis) {
-    const bool small = op_.rows() * op_.cols() <= Index{1} << 24U;
-    const Vector<double> energies = row_energies(random_back_projections(small ? 256 : 64));
+    const bool is_small = op_.rows() * op_.cols() <= Index{1} << 24U;
+    const Vector<double> energies = row_energies(random_back_projections(is_small ? 256 : 64));
     std::vector<Index> kept;
     for (Index j = 0; j < energies.size(); ++j) {
       if (energies(j) > square(epsilon<S>)) kept.push_back(j);
@@ -179,7 +179,8 @@ class Examination {
       scales /= std::sqrt(scales.squaredNorm() / static_cast<double>(scales.size()));
       auto scaling = std::make_shared<const ColumnScaling>(ColumnScaling{kept, std::move(scales)});
       const Operator<S> scaled(std::make_unique<ScaledOperator<S>>(op_, scaling));
-      const Route route = small || !system_.matrix_free() ? Route::factorised : Route::matrix_free;
+      const Route route =
+          is_small || !system_.matrix_free() ? Route::factorised : Route::matrix_free;
       return Diagnosis<S>{true, scaling,
                           operator_system(scaled, {.many_solves = false, .route = route})};
     };
@@ -187,7 +188,7 @@ class Examination {
     Vector<double> norms(size);
     for (Index i = 0; i < size; ++i)
       norms(i) = std::sqrt(energies(kept[static_cast<std::size_t>(i)]));
-    if (!small) {
+    if (!is_small) {
       diagnosis = candidate(norms);
       return;
     }

@@ -96,8 +96,7 @@ auto monte_carlo(const F& trial, const MonteCarloOptions& options = {}) {
     const Index count = detail::require_count("trials", options.trials);
     std::vector<std::vector<double>> outcomes(static_cast<std::size_t>(count));
     std::atomic<Index> next = 0;
-    // Even a single trial runs inside the team, so that its own loops are never split.
-    detail::run_workers(detail::available_workers(), [&](int) {
+    const auto take_trials = [&](int /*worker*/) {
       for (Index t = next++; t < count; t = next++) {
         Random random(options.seed, static_cast<std::uint64_t>(t));
         try {
@@ -107,7 +106,10 @@ auto monte_carlo(const F& trial, const MonteCarloOptions& options = {}) {
           throw;
         }
       }
-    });
+    };
+    // Even a single trial runs inside the team, so that its own loops are never split. In a team
+    // that had shrunk to one thread, Eigen would split its products.
+    detail::run_workers(detail::available_workers(), take_trials, detail::Team::whole);
 
     Matrix<double> table(count, std::ssize(outcomes.front()));
     Index row = 0;

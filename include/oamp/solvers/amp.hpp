@@ -102,6 +102,7 @@ class Amp : public detail::SolverBase<S> {
 
   void start(ConstMatrixRef<S> y, const SolverOptions& options) {
     detail::require_valid(options);
+    detail::require_same_y(op_, y);
     detail::require_measurements<S>(y, op_.rows());
     options_ = options;
     const detail::Prior prior = detail::prior_of(denoiser_);

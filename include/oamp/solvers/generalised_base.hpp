@@ -53,6 +53,7 @@ class GeneralisedBase : public SolverBase<S> {
   /// Checks the input, and puts every column at the prior, with the belief A times its mean.
   void begin(Operator<S>& op, double squared_norm, ConstMatrixRef<S> y, const GampStart<S>* start,
              const GampOptions& options) {
+    require_same_y(op, y);
     require_fraction("damping", options.damping);
     channel_.load(y, op.rows());
     if (start != nullptr) {

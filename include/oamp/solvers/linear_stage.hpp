@@ -28,6 +28,7 @@ class LinearStage {
 
   /// Takes new measurements. `filters` says that `filter` will be called.
   void load(ConstMatrixRef<S> y, int workers, bool filters) {
+    require_same_y(parts_.working, y);
     require_measurements<S>(y, rows_);
     const Index count = y.cols();
     const Index height = parts_.working.rows();
