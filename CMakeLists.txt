@@ -23,6 +23,9 @@ target_link_libraries(oamp INTERFACE Eigen3::Eigen)
 
 option(OAMP_WITH_MPI "Define oamp::mpi, and at top level build its example and test" OFF)
 if(OAMP_WITH_MPI)
+  if(PROJECT_IS_TOP_LEVEL)
+    set(MPI_CXX_SKIP_MPICXX ON)  # Whether to use MPI's old C++ bindings is each project's choice.
+  endif()
   include(cmake/mpi.cmake)
   if(NOT oamp_mpi_FOUND)
     message(FATAL_ERROR "OAMP_WITH_MPI needs an MPI library, such as Debian's libopenmpi-dev")

@@ -37,6 +37,9 @@ stage_consumers() {
   consume archive_eigen5 recovery -DCMAKE_PREFIX_PATH="$outside/oamp-$version;$newest" \
     -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_COMPILER="$newest_gxx" \
     -DCMAKE_EXE_LINKER_FLAGS=-static-libstdc++
+  consume with_mpi minimal -DCMAKE_PREFIX_PATH="$outside/installed" -DCOMPONENT=mpi
+  [[ $(consume unknown minimal -DCMAKE_PREFIX_PATH="$outside/installed" -DCOMPONENT=nonsense 2>&1) == \
+    *"the component nonsense"* ]] || fail "find_package accepted an unknown component"
   consume fetch_content minimal -DOAMP_GIT_URL="file://$outside/source"
   consume subdirectory minimal -DOAMP_FOLDER="$outside/source"
 

@@ -1,5 +1,4 @@
 # The target oamp::mpi, for <oamp/backends/mpi.hpp>. The installed package reads this file too.
-set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
 if(MPI_CXX_FOUND)
   set(oamp_mpi_FOUND TRUE)

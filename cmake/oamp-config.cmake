@@ -14,8 +14,12 @@ include(${CMAKE_CURRENT_LIST_DIR}/oamp-targets.cmake)
 
 if("mpi" IN_LIST oamp_FIND_COMPONENTS)
   include(${CMAKE_CURRENT_LIST_DIR}/mpi.cmake)
-  if(oamp_FIND_REQUIRED_mpi AND NOT oamp_mpi_FOUND)
-    set(oamp_FOUND FALSE)
-    set(oamp_NOT_FOUND_MESSAGE "the component mpi needs an MPI library, and none was found")
-  endif()
 endif()
+
+foreach(_oamp_component IN LISTS oamp_FIND_COMPONENTS)
+  if(oamp_FIND_REQUIRED_${_oamp_component} AND NOT oamp_${_oamp_component}_FOUND)
+    set(oamp_FOUND FALSE)
+    string(CONCAT oamp_NOT_FOUND_MESSAGE "the component ${_oamp_component} was not found: "
+           "the only one is mpi, which needs an MPI library")
+  endif()
+endforeach()

@@ -13,7 +13,11 @@ elseif(OAMP_FOLDER)
   target_include_directories(Eigen3::Eigen INTERFACE /usr/include/eigen3)
   add_subdirectory(${OAMP_FOLDER} oamp)
 else()
-  find_package(oamp 0.1 REQUIRED)
+  set(MPI_CXX_SKIP_MPICXX OFF)
+  find_package(oamp 0.1 REQUIRED COMPONENTS ${COMPONENT})
+  if(MPI_CXX_SKIP_MPICXX)
+    message(FATAL_ERROR "oamp changed this project's MPI_CXX_SKIP_MPICXX")
+  endif()
   set_target_properties(oamp::oamp PROPERTIES IMPORTED_NO_SYSTEM ON)  # Show its warnings.
 endif()
 
