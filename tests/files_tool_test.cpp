@@ -75,6 +75,30 @@ TEST_CASE("A write that fails half way exits with 2, and keeps the old file") {
   CHECK(std::distance(std::filesystem::directory_iterator(scratch.path("")), {}) == 3);
 }
 
+TEST_CASE("A sparse matrix takes no more memory than the guard assumes") {
+  const auto run_within = [](const std::string& limit, Index bytes,
+                             std::vector<std::string> words) {
+    const std::string script =
+        "ulimit " + limit + " " + std::to_string(bytes / 1024) + R"( && exec "$@")";
+    words.insert(words.begin(),
+                 {"env", "OMP_NUM_THREADS=1", "sh", "-c", script, "sh", recover_tool});
+    return run_process(words).value();
+  };
+  constexpr Index cols = 300'000;
+  constexpr Index assumed = solver_vectors * cols * Index{sizeof(double)};
+  // Under a sanitizer, which reserves terabytes, no program starts within a limit.
+  if (run_within("-v", assumed - 1024, {"--version"}).status != 0) return;
+
+  test::Scratch scratch;
+  const std::string a = "%%MatrixMarket matrix coordinate real general\n3 " + std::to_string(cols) +
+                        " 3\n1 1 1\n2 5 2\n3 999 1\n";
+  const std::vector<std::string> flags{"--matrix",       scratch.write("A.mtx", a),
+                                       "--measurements", scratch.write("y.txt", "1.5\n2\n3\n"),
+                                       "--output",       scratch.path("x.npy")};
+  CHECK_THAT(run_within("-v", assumed - 1024, flags).errors, ContainsSubstring("matrix needs"));
+  CHECK_THAT(run_within("-d", assumed, flags).output, ContainsSubstring("3 x 300000"));
+}
+
 TEST_CASE("A report that cannot be written exits with 2") {
   const ProcessResult result =
       run_process({"sh", "-c", R"(exec "$@" >&-)", "sh", predict_tool, "--ensemble", "iid",

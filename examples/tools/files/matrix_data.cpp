@@ -47,8 +47,8 @@ void MatrixData::validate() const {
   } else if (const auto* complex = std::get_if<Matrix<Complex>>(&storage_)) {
     detail::require_finite<Complex>("entry ", *complex);
   } else {
-    // However few its entries, a solver keeps some dozens of vectors as long as each side.
-    require_memory(32.0 * sizeof(double) * double(std::max(rows(), cols())), rows(), cols());
+    const double number = field() == Field::complex ? sizeof(Complex) : sizeof(double);
+    require_memory(solver_vectors * number * double(std::max(rows(), cols())), rows(), cols());
     for (const auto& entry : std::get<SparseEntries>(storage_).entries) {
       if (Eigen::numext::isfinite(entry.value())) continue;
       detail::reject("entry (", entry.row(), ", ", entry.col(), ") must be finite, but is ",

@@ -37,6 +37,9 @@ struct SparseEntries {
   std::vector<Eigen::Triplet<Complex>> entries;
 };
 
+/// However few entries a sparse matrix has, a solve may hold this many vectors of its longer side.
+inline constexpr Index solver_vectors = 128;
+
 /// The matrix in a file: real or complex, dense or sparse.
 class MatrixData {
  public:
@@ -53,7 +56,8 @@ class MatrixData {
   [[nodiscard]] const std::vector<std::string>& column_names() const { return column_names_; }
   void name_next_column(std::string name) { column_names_.push_back(std::move(name)); }
 
-  /// Throws if the matrix is empty, or names its first entry that is NaN or infinite.
+  /// Throws if the matrix is empty or too large to solve, or names its first entry that is NaN or
+  /// infinite.
   void validate() const;
 
   /// Gives up the values, without a copy if they are dense and of type S already. Throws rather

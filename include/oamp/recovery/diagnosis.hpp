@@ -170,7 +170,12 @@ class Examination {
   /// noise.
   void choose_scaling(Diagnosis<S>& diagnosis) {
     const bool is_small = op_.rows() * op_.cols() <= Index{1} << 24U;
-    const Vector<double> energies = row_energies(random_back_projections(is_small ? 256 : 64));
+    constexpr Index held = 32;  // Projections at a time, each as long as x.
+    const Index rounds = (is_small ? 256 : 64) / held;
+    Vector<double> energies = Vector<double>::Zero(op_.cols());
+    for (Index round = 0; round < rounds; ++round) {
+      energies += row_energies(random_back_projections(held)) / static_cast<double>(rounds);
+    }
     std::vector<Index> kept;
     for (Index j = 0; j < energies.size(); ++j) {
       if (energies(j) > square(epsilon<S>)) kept.push_back(j);
