@@ -34,6 +34,13 @@ struct Sweep {
 
 namespace detail {
 
+template <Number S>
+class DenseStorage;
+
+/// Takes the row, the column and the value of a stored entry.
+template <Number S>
+using EntryVisitor = FunctionRef<void(Index, Index, S)>;
+
 /// What stands behind an `Operator`. Clones share the matrix and own their scratch.
 template <Number S>
 class OperatorModel {
@@ -69,6 +76,11 @@ class OperatorModel {
   }
   virtual bool sweep(const Sweep<S>& /*sweep*/) { return false; }
   [[nodiscard]] virtual std::unique_ptr<OperatorModel> coarse() const { return nullptr; }
+  /// The matrix itself, if it is stored densely.
+  [[nodiscard]] virtual const DenseStorage<S>* dense() const { return nullptr; }
+  /// How many entries it has, if it is stored sparsely, and each of them.
+  [[nodiscard]] virtual std::optional<Index> sparse_entries() const { return std::nullopt; }
+  virtual void for_each_entry(EntryVisitor<S> /*visit*/) const {}
 };
 
 /// Any `LinearOperator` as a model.
@@ -163,6 +175,9 @@ class Operator {
     auto copy = model_->coarse();
     return copy ? std::optional<Operator>(Operator(std::move(copy))) : std::nullopt;
   }
+
+  /// For `recover`, which reads a stored matrix directly.
+  [[nodiscard]] const detail::OperatorModel<S>& model() const { return *model_; }
 
  private:
   void require_shapes(Index x_rows, Index y_rows, Index x_cols, Index y_cols) const {

@@ -66,6 +66,16 @@ class SparseOperator final : public OperatorModel<S> {
     product<true>(!transposed_, y, x);
   }
 
+  [[nodiscard]] std::optional<Index> sparse_entries() const override { return stored_.nonZeros(); }
+  void for_each_entry(EntryVisitor<S> visit) const override {
+    for (Index line = 0; line < stored_.outerSize(); ++line) {
+      for (Entry entry(stored_, line); entry; ++entry) {
+        const Index across = entry.index();
+        visit(transposed_ ? line : across, transposed_ ? across : line, entry.value());
+      }
+    }
+  }
+
   bool sweep(const Sweep<S>& pass) override {
     if (transposed_) return false;
     sum_over_lines(pass.images, pass.workers, [&](Block lines, S* first, S* second) {
