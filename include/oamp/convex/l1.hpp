@@ -199,6 +199,7 @@ ConvexResult<S> solve_l1(const System<S>& system, ConstVectorRef<S> y, const L1&
                          const RunOptions& options, const OnStep& on_step) {
   require_valid(options);
   if (prior.lambda) require_positive("lambda", *prior.lambda);
+  require_same_y(system.op(), y);
   Lasso<S> lasso(system, y);
   ConvexResult<S> result;
   if (lasso.zeroing_weight() == 0) {

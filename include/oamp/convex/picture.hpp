@@ -211,6 +211,7 @@ ConvexResult<S> solve_picture(Operator<S> op, ConstVectorRef<S> y, const Picture
     reject("a picture of ", prior.shape.height, " x ", prior.shape.width, " has ",
            prior.shape.size(), " pixels, but A has ", op.cols(), " columns");
   }
+  require_same_y(op, y);
   require_measurements<S>(y, op.rows());
   examine(op);
   // y is brought to unit size, so that single precision can hold its squares.

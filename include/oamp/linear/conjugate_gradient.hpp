@@ -103,11 +103,6 @@ class ConjugateGradient final : public GramSolver<S> {
     Real of_identity;
   };
 
-  [[noreturn]] static void refuse_filter() {
-    reject("the estimator must have a shift() on the matrix-free route: prepare A with ",
-           "Route::factorised");
-  }
-
   [[nodiscard]] double mean() const {
     return spectrum().mean() * ratio(gram_.cols(), std::min(gram_.rows(), gram_.cols()));
   }

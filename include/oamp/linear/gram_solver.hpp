@@ -23,6 +23,12 @@ struct Slot {
   int worker = 0;
 };
 
+/// For a solver that has no eigenvectors.
+[[noreturn]] inline void refuse_filter() {
+  reject("the estimator must have a shift() on the matrix-free route: prepare A with ",
+         "Route::factorised");
+}
+
 /// Functions of the Gram matrix G = A A^H of a system's working operator. A solver has two changes
 /// of basis for measurements, both isometries: `compress` leads from the user's rows to the working
 /// operator's, once for each y, and `rotate` from there to where G is easy to invert.
@@ -38,7 +44,7 @@ class GramSolver {
   [[nodiscard]] virtual std::unique_ptr<GramSolver> clone() const = 0;
   [[nodiscard]] virtual const Spectrum& spectrum() const = 0;
 
-  /// Whether `solve` iterates on products with A.
+  /// Whether A is never made dense, so that the spectrum is an estimate and there is no `filter`.
   [[nodiscard]] virtual bool matrix_free() const { return false; }
   /// Smaller shifts would amplify the rounding errors of a singular G.
   [[nodiscard]] virtual double least_shift() const { return 0; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <oamp/core/random.hpp>
@@ -28,18 +29,29 @@ struct SpectrumEstimate {
 /// The Lanczos recurrence of one probe.
 class LanczosRule {
  public:
-  /// Runs until the rule holds for every shift above `finest` times the mean eigenvalue.
+  LanczosRule() = default;
+
+  /// Runs from a unit vector, of either side of A, until the rule holds for every shift above
+  /// `finest` times the mean eigenvalue.
   template <Number S>
-  LanczosRule(GramProduct<S>& gram, Random& random, double finest, Index most_steps) {
-    using Real = RealOf<S>;
-    const Index size = std::min(gram.rows(), gram.cols());
-    Vector<S> previous = Vector<S>::Zero(size);
-    Vector<S> current(size);
-    Vector<S> next(size);
+  LanczosRule(GramProduct<S>& gram, Vector<S> start, double finest, Index most_steps) {
     Vector<S> room(gram.rows());
-    for (S& entry : current) entry = static_cast<Real>(random.sign() * std::sqrt(ratio(1, size)));
+    const auto product = [&](ConstVectorRef<S> in, VectorRef<S> out) {
+      in.size() == gram.rows() ? gram.outer(in, out) : gram.smaller(in, out, room);
+    };
+    run<S>(std::move(start), product,
+           [&] { return steps() >= most_steps || resolves(finest * mean()); });
+  }
+
+  /// Runs from a unit vector on any Hermitian `product`, until it is `done`.
+  template <Number S>
+  void run(Vector<S> current, FunctionRef<void(ConstVectorRef<S>, VectorRef<S>)> product,
+           FunctionRef<bool()> done) {
+    using Real = RealOf<S>;
+    Vector<S> previous = Vector<S>::Zero(current.size());
+    Vector<S> next(current.size());
     do {
-      gram.smaller(current, next, room);
+      product(current, next);
       if (steps() > 0) next -= static_cast<Real>(beside_.back()) * previous;
       diagonal_.push_back(real_dot<S>(current, next));
       next -= static_cast<Real>(diagonal_.back()) * current;
@@ -49,7 +61,7 @@ class LanczosRule {
       }
       previous.swap(current);
       if (beside_.back() > 0) current = next / static_cast<Real>(beside_.back());
-    } while (steps() < most_steps && !resolves(finest * mean()));
+    } while (!done());
   }
 
   [[nodiscard]] Index steps() const { return std::ssize(diagonal_); }
@@ -75,11 +87,10 @@ class LanczosRule {
     Tridiagonal t{Vector<double>::Map(diagonal_.data(), steps()),
                   Vector<double>::Map(beside_.data(), steps())};
     t.beside(steps() - 1) = 0;
-    const Vector<double> values = eigenvalues_of<double>(t);
-    const Matrix<double> vectors = eigenvectors_of(t);
+    const GaussRule rule = gauss_rule_of(std::move(t));
     for (Index k = 0; k < steps(); ++k) {
-      nodes.push_back(values(k));
-      weights.push_back(share * square(vectors(0, k)));
+      nodes.push_back(std::max(rule.nodes(k), 0.0));
+      weights.push_back(share * rule.weights(k));
     }
   }
 
@@ -88,6 +99,41 @@ class LanczosRule {
   std::vector<double> beside_;
 };
 
+/// The rules of several probes as one.
+struct PooledRules {
+  std::vector<double> nodes = {};
+  std::vector<double> weights = {};
+  double resolved = 0;  ///< The least shift for which every rule holds.
+  Index steps = 0;
+
+  void add(const LanczosRule& rule, double share) {
+    rule.append_to(nodes, weights, share);
+    steps = std::max(steps, rule.steps());
+  }
+
+  [[nodiscard]] SpectrumEstimate estimate(Index rows, Index cols, Field field) const {
+    const auto values = Vector<double>::Map(nodes.data(), std::ssize(nodes));
+    const bool regular = rows <= cols && values.minCoeff() > 10 * resolved;
+    return {
+        .spectrum = {values, Vector<double>::Map(weights.data(), values.size()), rows, cols, field},
+        .least_shift = regular ? 0 : resolved,
+        .smallest = regular ? values.minCoeff() : 0,
+        .largest = values.maxCoeff(),
+        .steps = steps};
+  }
+};
+
+/// Random signs, of unit length.
+template <Number S>
+Vector<S> lanczos_probe(Index size, Random& random) {
+  Vector<S> signs(size);
+  for (S& entry : signs) entry = RealOf<S>(random.sign() * std::sqrt(ratio(1, size)));
+  return signs;
+}
+
+/// The most steps that a probe takes.
+inline constexpr Index most_lanczos_steps = 400;
+
 /// The probes that leave a trace about as uncertain as a mean over 4000 independent entries.
 inline Index lanczos_probes(Index size) { return std::clamp<Index>((8191 + size) / size, 2, 32); }
 
@@ -95,32 +141,22 @@ inline Index lanczos_probes(Index size) { return std::clamp<Index>((8191 + size)
 template <Number S>
 std::optional<SpectrumEstimate> estimate_spectrum(GramProduct<S>& gram,
                                                   std::optional<Index> budget) {
-  const Index most_steps = std::min<Index>(400, budget.value_or(400));
+  const Index most_steps = std::min(most_lanczos_steps, budget.value_or(most_lanczos_steps));
   const Index size = std::min(gram.rows(), gram.cols());
   const Index probes = lanczos_probes(size);
   // Below this, rounding leaks more out of a null space than the shift costs in bias.
   const double finest = std::sqrt(epsilon<S>);
-  std::vector<double> nodes;
-  std::vector<double> weights;
-  double resolved = 0;
-  Index steps = 0;
+  PooledRules pooled;
+  double& resolved = pooled.resolved;
   Random random(0, 1);
   for (Index probe = 0; probe < probes; ++probe) {
-    const LanczosRule rule(gram, random, finest, most_steps);
+    const LanczosRule rule(gram, lanczos_probe<S>(size, random), finest, most_steps);
     if (budget && !rule.resolves(finest * rule.mean())) return std::nullopt;
-    rule.append_to(nodes, weights, ratio(size, probes * gram.cols()));
+    pooled.add(rule, ratio(size, probes * gram.cols()));
     resolved = std::max(resolved, finest * rule.mean());
     while (resolved > 0 && !rule.resolves(resolved)) resolved *= 2;
-    steps = std::max(steps, rule.steps());
   }
-  const auto values = Vector<double>::Map(nodes.data(), std::ssize(nodes));
-  const bool regular = gram.rows() <= gram.cols() && values.minCoeff() > 10 * resolved;
-  return SpectrumEstimate{.spectrum = {values, Vector<double>::Map(weights.data(), values.size()),
-                                       gram.rows(), gram.cols(), field_of<S>},
-                          .least_shift = regular ? 0 : resolved,
-                          .smallest = regular ? values.minCoeff() : 0,
-                          .largest = values.maxCoeff(),
-                          .steps = steps};
+  return pooled.estimate(gram.rows(), gram.cols(), field_of<S>);
 }
 
 }  // namespace oamp::detail

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <oamp/linear/banded_system.hpp>
 #include <oamp/linear/dense_system.hpp>
 #include <oamp/linear/matrix_free.hpp>
 #include <oamp/linear/orthogonal_columns.hpp>
@@ -84,6 +85,27 @@ System<S> frame_system(Operator<S> op, Operator<S> working, double bound,
   return {std::move(op), {std::move(working), Cloned<GramSolver<S>>(std::move(gram))}};
 }
 
+/// The system of a sparse matrix, if it is plainly best kept sparse. A `large` one is first tried
+/// with conjugate gradients, which is cheaper than looking for a band.
+template <Number S>
+std::optional<System<S>> sparse_system(const Operator<S>& op, bool large,
+                                       const PrepareOptions& options) {
+  // A dense reduction of fewer operations takes a few milliseconds, and gives the exact spectrum.
+  constexpr double trivial = 1 << 27;
+  // About as many of its operations as one stored entry costs in a whole ill-conditioned solve.
+  constexpr double per_entry = 3e5;
+  constexpr Index few_steps = 30;
+  const double reduction =
+      double(std::min(op.rows(), op.cols())) * double(op.rows()) * double(op.cols());
+  if (reduction <= trivial) return std::nullopt;
+  if (large) {
+    if (auto system = matrix_free_system(op, options, few_steps)) return system;
+  }
+  if (auto system = banded_system(op, options)) return system;
+  if (reduction <= per_entry * double(*op.model().sparse_entries())) return std::nullopt;
+  return matrix_free_system(op, options);
+}
+
 template <Number S>
 System<S> operator_system(Operator<S> op, const PrepareOptions& options) {
   op.require_same_on_ranks("memory_limit", [&](Fingerprint& print) {
@@ -97,6 +119,9 @@ System<S> operator_system(Operator<S> op, const PrepareOptions& options) {
   constexpr Index quick_steps = 100;
   const double entries = static_cast<double>(op.rows()) * static_cast<double>(op.cols());
   const bool automatic = options.route == Route::automatic;
+  if (automatic && op.model().sparse_entries()) {
+    if (auto system = sparse_system(op, entries > few_entries, options)) return std::move(*system);
+  }
   if (options.route == Route::matrix_free || (automatic && entries > moderate) ||
       !factorisation_fits<S>(op.rows(), op.cols(), 2, options)) {
     return matrix_free_system(op, options).value();
@@ -132,7 +157,8 @@ System<ScalarOf<A>> prepare(A&& matrix, const PrepareOptions& options = {}) {
   return detail::matrix_system(detail::store(std::forward<A>(matrix)), options);
 }
 
-/// Makes a sparse matrix ready, borrowed in the same way. All but a small one stay sparse.
+/// Makes a sparse matrix ready, borrowed in the same way. All but a small one stay sparse: a
+/// banded one gets sparse Cholesky factors, and any other conjugate gradients.
 template <Sparse A>
 System<ScalarOf<A>> prepare(A&& matrix, const PrepareOptions& options = {}) {
   return detail::operator_system(as_operator(std::forward<A>(matrix)), options);

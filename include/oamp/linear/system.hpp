@@ -72,7 +72,7 @@ class System {
   [[nodiscard]] Index cols() const { return op_.cols(); }
   /// The eigenvalues of A^H A, for state evolution.
   [[nodiscard]] const Spectrum& spectrum() const { return factorisation_.gram->spectrum(); }
-  /// Whether `prepare` took `Route::matrix_free`, so that the spectrum is an estimate.
+  /// Whether `prepare` made no dense reduction, so that the spectrum is an estimate.
   [[nodiscard]] bool matrix_free() const { return factorisation_.gram->matrix_free(); }
   /// A itself, in its own rows.
   [[nodiscard]] const Operator<S>& op() const { return op_; }

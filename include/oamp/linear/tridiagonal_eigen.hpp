@@ -72,4 +72,46 @@ Matrix<Real> eigenvectors_of(const Tridiagonal& t) {
   return solver.eigenvectors();
 }
 
+/// The eigenvalues of T, in no order, and the squared first entries of its eigenvectors.
+struct GaussRule {
+  Vector<double> nodes;
+  Vector<double> weights;
+};
+
+/// By QR steps with Wilkinson's shift, which turn only the first row of the eigenvectors (Golub and
+/// Welsch). It takes O(size^2) operations.
+inline GaussRule gauss_rule_of(Tridiagonal t) {
+  const double unit = eigenvalue_bound(t);
+  Vector<double>& d = t.diagonal /= unit;
+  Vector<double>& e = t.beside /= unit;
+  Vector<double> row = Vector<double>::Unit(t.size(), 0);
+  const auto joined = [&](Index i) { return std::abs(e(i)) > epsilon<double>; };
+  for (Index last = t.size() - 1; last > 0; --last) {
+    while (joined(last - 1)) {
+      Index first = last - 1;
+      while (first > 0 && joined(first - 1)) --first;
+      const double half = (d(last - 1) - d(last)) / 2;
+      const double root = std::copysign(std::hypot(half, e(last - 1)), half);
+      double kept = d(first) - d(last) + square(e(last - 1)) / (half + root);
+      double bulge = e(first);
+      for (Index k = first; k < last; ++k) {
+        const double length = std::sqrt(square(kept) + square(bulge));
+        const double c = length > 0 ? kept / length : 1;
+        const double s = length > 0 ? bulge / length : 0;
+        if (k > first) e(k - 1) = length;
+        const double mixed = s * (d(k + 1) - d(k)) + 2 * c * e(k);
+        d(k) += s * mixed;
+        d(k + 1) -= s * mixed;
+        kept = e(k) = c * mixed - e(k);
+        bulge = s * e(k + 1);
+        e(k + 1) *= c;
+        const double left = row(k);
+        row(k) = c * left + s * row(k + 1);
+        row(k + 1) = c * row(k + 1) - s * left;
+      }
+    }
+  }
+  return {unit * d, row.cwiseAbs2()};
+}
+
 }  // namespace oamp::detail
