@@ -42,7 +42,7 @@ void check_powers_of_two(Entry entry) {
 
 template <class A, class Entry>
 void check_other_lengths(Entry entry) {
-  for (const Index size : {3, 5, 6, 7, 11, 12, 43, 86, 127}) {
+  for (const Index size : {3, 5, 6, 7, 11, 12, 43, 67, 86, 127, 134, 210}) {
     check_against_formula<A>(size, size, entry);
   }
   for (const Index size : {1000, 6007, 3 << 14}) check_against_formula<A>(size, 12, entry);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -21,12 +22,26 @@ class SampledTransform {
  public:
   using Scalar = S;
 
-  SampledTransform(std::shared_ptr<const Plan> plan, std::shared_ptr<const Signs> signs,
-                   Positions positions)
-      : plan_(std::move(plan)),
-        signs_(std::move(signs)),
-        positions_(std::make_shared<const Positions>(std::move(positions))),
-        work_(axes<S> * plan_->plane_size()) {}
+  /// Keeps the given rows, in that order.
+  SampledTransform(Signs signs, const std::vector<Index>& rows)
+      : signs_(std::make_shared<const Signs>(std::move(signs))) {
+    const auto place_by = [&](const auto& transform) {
+      Positions positions(std::ssize(rows));
+      std::transform(rows.begin(), rows.end(), positions.begin(), [&](Index row) {
+        return static_cast<std::uint32_t>(transform.position(row));
+      });
+      positions_ = std::make_shared<const Positions>(std::move(positions));
+    };
+    if constexpr (has_smooth) {
+      if (Plan::Smooth::suits(cols())) {
+        place_by(smooth_.emplace(cols()));
+        return;
+      }
+    }
+    plan_ = std::make_shared<const Plan>(cols());
+    work_ = Scratch<Real>(axes<S> * plan_->plane_size());
+    place_by(*plan_);
+  }
 
   [[nodiscard]] Index rows() const { return positions_->size(); }
   [[nodiscard]] Index cols() const { return signs_->size(); }
@@ -43,18 +58,27 @@ class SampledTransform {
  protected:
   /// The same rows in the order in which the plan leaves them, and that order.
   [[nodiscard]] std::pair<SampledTransform, std::vector<Index>> sorted() const {
-    Positions row_at = Positions::Zero(plan_->plane_size());  // counted from 1
+    Positions row_at = Positions::Zero(Index{positions_->maxCoeff()} + 1);  // counted from 1
     for (Index i = 0; i < rows(); ++i) row_at((*positions_)(i)) = static_cast<std::uint32_t>(i + 1);
     std::vector<Index> order;
     order.reserve(static_cast<std::size_t>(rows()));
     for (const Index row : row_at) {
       if (row > 0) order.push_back(row - 1);
     }
-    return {SampledTransform(plan_, signs_, (*positions_)(order)), order};
+    Positions positions = *positions_;
+    std::transform(order.begin(), order.end(), positions.begin(),
+                   [&](Index row) { return (*positions_)(row); });
+    SampledTransform copy = *this;
+    copy.positions_ = std::make_shared<const Positions>(std::move(positions));
+    return {std::move(copy), order};
   }
 
  private:
   using Real = RealOf<S>;
+  static constexpr bool has_smooth = !std::same_as<typename Plan::Smooth, std::monostate>;
+  /// A smooth DCT takes the real and the imaginary parts one after the other.
+  using Part = std::conditional_t<Plan::folds_input, Real, S>;
+  static constexpr Index parts = axes<S> / axes<Part>;
 
   /// The work space seen as numbers of type `S`.
   struct Planes {
@@ -105,15 +129,52 @@ class SampledTransform {
     });
   }
 
-  std::shared_ptr<const Plan> plan_;
+  static Part part_of(std::complex<Real> value) {
+    if constexpr (is_complex<Part>) {
+      return value;
+    } else {
+      return value.real();
+    }
+  }
+
+  /// For one part, whose entries lie `parts` apart.
+  void apply_smooth(const Part* in, Part* out) {
+    smooth_->forward(
+        [in, signs = signs_->data()](Index n) { return Real(signs[n]) * in[parts * n]; });
+    for_each_row([out, spectrum = smooth_->spectrum(), gain = smooth_gain()](Index i, Index at) {
+      out[parts * i] = gain * part_of(spectrum[at]);
+    });
+  }
+
+  void apply_smooth_adjoint(const Part* in, Part* out) {
+    smooth_->clear();
+    for_each_row([in, spectrum = smooth_->spectrum(), gain = smooth_gain()](Index i, Index at) {
+      spectrum[at] = gain * in[parts * i];
+    });
+    smooth_->adjoint([out, signs = signs_->data()](Index n, std::complex<Real> value) {
+      out[parts * n] = Real(signs[n]) * part_of(value);
+    });
+  }
+
+  [[nodiscard]] Real smooth_gain() const { return Real(std::sqrt(ratio(1, rows()))); }
+
+  std::optional<typename Plan::Smooth> smooth_;
+  std::shared_ptr<const Plan> plan_;  // if there is no `smooth_`
   std::shared_ptr<const Signs> signs_;
   std::shared_ptr<const Positions> positions_;
-  Scratch<Real> work_;
+  Scratch<Real> work_{0};
 };
 
 template <Number S, class Plan>
 void SampledTransform<S, Plan>::apply(ConstVectorRef<S> x, VectorRef<S> y) {
   require_product_sizes(*this, x.size(), y.size());
+  if constexpr (has_smooth) {
+    for (Index part = 0; smooth_ && part < parts; ++part) {
+      apply_smooth(reinterpret_cast<const Part*>(x.data()) + part,
+                   reinterpret_cast<Part*>(y.data()) + part);
+    }
+    if (smooth_) return;
+  }
   const Planes work = planes();
   for_each_entry(
       [work, in = x.data()](Index i, Index at, Real sign) { work.set(at, sign * in[i]); });
@@ -125,6 +186,13 @@ void SampledTransform<S, Plan>::apply(ConstVectorRef<S> x, VectorRef<S> y) {
 template <Number S, class Plan>
 void SampledTransform<S, Plan>::apply_adjoint(ConstVectorRef<S> y, VectorRef<S> x) {
   require_product_sizes(*this, x.size(), y.size());
+  if constexpr (has_smooth) {
+    for (Index part = 0; smooth_ && part < parts; ++part) {
+      apply_smooth_adjoint(reinterpret_cast<const Part*>(y.data()) + part,
+                           reinterpret_cast<Part*>(x.data()) + part);
+    }
+    if (smooth_) return;
+  }
   const Planes work = planes();
   for_each_share(work_->size(),
                  [&](Block block) { std::fill_n(work.data + block.offset, block.size, Real{0}); });
@@ -165,12 +233,7 @@ class PartialTransform : public SampledTransform<S, Plan> {
 
   static Base sample(Index cols, const std::vector<Index>& rows, const Vector<double>& signs) {
     require_distinct_rows(rows, require_transform_size("cols", cols));
-    auto flips = std::make_shared<const Signs>(checked_signs(signs, cols));
-    auto plan = std::make_shared<const Plan>(cols);
-    Positions positions(std::ssize(rows));
-    std::transform(rows.begin(), rows.end(), positions.begin(),
-                   [&](Index row) { return static_cast<std::uint32_t>(plan->position(row)); });
-    return Base(std::move(plan), std::move(flips), std::move(positions));
+    return Base(checked_signs(signs, cols), rows);
   }
 
   std::shared_ptr<const Sorted> sorted_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <complex>
 #include <type_traits>
+#include <vector>
 
 #include <oamp/core/lanes.hpp>
 
@@ -51,6 +52,28 @@ struct PackedLines {
   static Pack times(const Pack& pack, const std::complex<Real>& factor) {
     const Pack turned = times_i(pack) * factor.imag();
     return Conjugate ? pack * factor.real() - turned : pack * factor.real() + turned;
+  }
+
+  /// The same with a factor for each line. `parts` has a pack of their real parts, each twice, and
+  /// then one of their imaginary parts.
+  template <bool Conjugate>
+  static Pack times_each(const Pack& pack, const Real* parts) {
+    if constexpr (vectorised) {
+      const Pack turned = times_i(pack) * Pack::load(parts + reals);
+      return Conjugate ? pack * Pack::load(parts) - turned : pack * Pack::load(parts) + turned;
+    } else {
+      return times<Conjugate>(pack, {parts[0], parts[reals]});
+    }
+  }
+
+  /// Multiplies the first entries of the lines by `factors`, or by their conjugates.
+  template <bool Conjugate>
+  void scale(const std::vector<std::complex<Real>>& factors) const {
+    const PackedLines lines = *this;  // a copy cannot alias the stores
+    for (Index n = 0; const std::complex<Real>& factor : factors) {
+      lines.store(n, times<Conjugate>(lines.load(n), factor));
+      ++n;
+    }
   }
 };
 

@@ -78,19 +78,12 @@ class LineTransform {
 
   template <bool Adjoint>
   void convolve(Lines lines) const {
-    const auto multiply = [lines](const std::vector<Complex>& factors) {
-      Index n = 0;
-      for (const Complex& factor : factors) {
-        lines.store(n, Lines::template times<Adjoint>(lines.load(n), factor));
-        ++n;
-      }
-    };
-    multiply(chirp_);
+    lines.template scale<Adjoint>(chirp_);
     std::fill(lines.from(size_).data, lines.from(room()).data, Real{0});
     stages_.template transform<false>(lines);
-    multiply(filter_);
+    lines.template scale<Adjoint>(filter_);
     stages_.template transform<true>(lines);
-    multiply(chirp_);
+    lines.template scale<Adjoint>(chirp_);
   }
 
   /// Frequencies k and N - k of the folded line become those two cosine coefficients. The map is

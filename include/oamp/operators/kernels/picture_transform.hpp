@@ -6,7 +6,7 @@
 
 #include <oamp/core/norms.hpp>
 #include <oamp/core/parallel.hpp>
-#include <oamp/operators/kernels/line_transform.hpp>
+#include <oamp/operators/kernels/split_twiddles.hpp>
 #include <oamp/operators/sampling.hpp>
 
 namespace oamp::detail {
@@ -35,12 +35,23 @@ class PictureTransform {
         spectrum_(panels_ * panel_size_),
         rows_(workers_ * rows_size_) {}
 
+  /// The 1-D transform of all the pixels; see `SplitTwiddles`.
+  static PictureTransform of_one_line(Basis basis, Shape shape) {
+    PictureTransform line(Basis::fourier, shape);
+    line.twiddles_ = std::make_shared<const SplitTwiddles<Real>>(basis, *line.down_, *line.along_);
+    return line;
+  }
+
   [[nodiscard]] Shape shape() const { return shape_; }
   [[nodiscard]] double gain() const { return std::sqrt(ratio(1, shape_.size())); }
 
   /// The frequencies, with gaps of no meaning between them.
   Vector<S>& spectrum() { return *spectrum_; }
   [[nodiscard]] Index spectrum_size() const { return panels_ * panel_size_; }
+
+  void clear() {
+    for_each_panel([&](Index first) { reals(panel(first), panel_size_).setZero(); });
+  }
 
   /// Where in `spectrum()` a frequency is.
   [[nodiscard]] Index position(Index down, Index along) const {
@@ -52,13 +63,19 @@ class PictureTransform {
   template <class Read>
   void forward(const Read& read) {
     scatter_rows(read);
-    for_each_panel([&](Index first) { down_->template transform<false>(lines(panel(first))); });
+    for_each_panel([&](Index first) {
+      down_->template transform<false>(lines(panel(first)));
+      if (twiddles_) twiddles_->template after<false>(lines(panel(first)));
+    });
   }
 
   /// Uses up `spectrum()`. `write(pixels, first)` takes a few pixels of one column.
   template <class Write>
   void adjoint(const Write& write) {
-    for_each_panel([&](Index first) { down_->template transform<true>(lines(panel(first))); });
+    for_each_panel([&](Index first) {
+      if (twiddles_) twiddles_->template after<true>(lines(panel(first)));
+      down_->template transform<true>(lines(panel(first)));
+    });
     gather_rows(write);
   }
 
@@ -135,6 +152,7 @@ class PictureTransform {
                 packs + panels_ * lanes * lanes, S(0));
       visit_pixels(rows, packs, read);
       along_->template transform<false>(lines(packs));
+      if (twiddles_) twiddles_->template between<false>(lines(packs), rows.offset);
       transpose<true>(rows, packs);
     });
   }
@@ -144,6 +162,7 @@ class PictureTransform {
     for_each_block(shape_.height, lanes, workers(), [&](Block rows) {
       S* packs = rows_->data() + rows.worker * rows_size_;
       transpose<false>(rows, packs);
+      if (twiddles_) twiddles_->template between<true>(lines(packs), rows.offset);
       along_->template transform<true>(lines(packs));
       visit_pixels(rows, packs, write);
     });
@@ -152,6 +171,7 @@ class PictureTransform {
   Shape shape_;
   std::shared_ptr<const LineTransform<Real>> down_;
   std::shared_ptr<const LineTransform<Real>> along_;
+  std::shared_ptr<const SplitTwiddles<Real>> twiddles_;
   Index panels_;
   Index panel_size_;
   Index rows_size_;

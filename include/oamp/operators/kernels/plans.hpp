@@ -3,19 +3,23 @@
 #include <cmath>
 #include <numbers>
 #include <optional>
+#include <variant>
 
 #include <oamp/core/errors.hpp>
 #include <oamp/operators/kernels/chirp.hpp>
+#include <oamp/operators/kernels/smooth_transform.hpp>
 
 // A plan transforms in place, on "planes" of `plane_size()` real numbers: one for real data, and
 // two in a row for the parts of complex data. `gain()` times the transform is unitary, and row k of
-// it is left at `position(k)`. Plans are immutable.
+// it is left at `position(k)`. Plans are immutable. `Smooth` takes a plan's place for the lengths
+// that it suits.
 namespace oamp::detail {
 
 /// The Walsh-Hadamard transform in Sylvester's order.
 template <std::floating_point Real>
 class HadamardPlan {
  public:
+  using Smooth = std::monostate;
   static constexpr bool folds_input = false;
 
   explicit HadamardPlan(Index size) : size_(size) {
@@ -49,6 +53,7 @@ class HadamardPlan {
 template <std::floating_point Real>
 class DftPlan {
  public:
+  using Smooth = SmoothTransform<Real, Basis::fourier>;
   static constexpr bool folds_input = false;
 
   explicit DftPlan(Index size) : size_(size), tree_(is_power_of_two(size) ? size : 0) {
@@ -79,6 +84,7 @@ class DftPlan {
 template <std::floating_point Real>
 class DctPlan {
  public:
+  using Smooth = SmoothTransform<Real, Basis::cosine>;
   static constexpr bool folds_input = true;
 
   explicit DctPlan(Index size) : size_(size), tree_(has_tree() ? size : 0) {

@@ -42,9 +42,7 @@ class SampledPicture {
   /// `give(row)` returns each sample; `write` is that of `PictureTransform::adjoint`.
   template <std::invocable<Index> Give, class Write>
   void adjoint(const Give& give, const Write& write) {
-    for_each_share(transform_.spectrum_size(), [&](Block block) {
-      reals(transform_.spectrum().data() + block.offset, block.size).setZero();
-    });
+    transform_.clear();
     for_each_sample([give](Index row, S& value) { value = give(row); });
     transform_.adjoint(write);
   }
