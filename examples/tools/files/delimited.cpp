@@ -103,8 +103,9 @@ MatrixData parse_delimited(std::string_view bytes, RowNames row_names) {
   const std::size_t width = split_cells(top.text, layout.delimiter).size();
   TableValues values;
   DecimalMarks marks;
+  Cells cells;
   for (const Line& row : layout.rows) {
-    const Cells cells = split_cells(row.text, layout.delimiter);
+    cells = split_cells(row.text, layout.delimiter, std::move(cells));
     for (std::size_t k = layout.has_row_names ? 1 : 0; k < cells.size(); ++k) {
       const Cell cell{cells[k], row.number, k};
       values.append(cell);

@@ -75,10 +75,12 @@ std::string_view take_cell(std::string_view& line, char delimiter) {
   while (line.substr(end).starts_with('"')) {
     end = std::min(line.find('"', end + 1), line.size() - 1) + 1;
   }
-  while (end < line.size() && !(delimiter == ' ' ? is_blank(line[end]) : line[end] == delimiter)) {
+  if (delimiter != ' ') end = line.find(delimiter, end);
+  while (delimiter == ' ' && end < line.size()) {
+    while (end < line.size() && !is_blank(line[end])) ++end;
     // MATLAB displays a complex number as '1 + 2i'.
-    const std::string_view next = line.substr(++end, 3);
-    if (next == " + " || next == " - ") end = line.find_first_not_of(' ', end + 3);
+    if (!line.substr(end).starts_with(" + ") && !line.substr(end).starts_with(" - ")) break;
+    end = line.find_first_not_of(' ', end + 3);
   }
   const std::string_view cell = trim(line.substr(0, end));
   line.remove_prefix(end < line.size() ? end + 1 : line.size());
@@ -175,8 +177,8 @@ bool has_row_names(const TableLayout& layout, std::size_t width, RowNames stated
 
 }  // namespace
 
-Cells split_cells(std::string_view line, char delimiter) {
-  Cells cells{take_cell(line, delimiter)};
+Cells split_cells(std::string_view line, char delimiter, Cells cells) {
+  cells.assign(1, take_cell(line, delimiter));
   while (!line.empty()) cells.push_back(take_cell(line, delimiter));
   while (cells.size() > 1 && cells.back().empty()) cells.pop_back();
   return cells;

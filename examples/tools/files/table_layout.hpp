@@ -24,7 +24,7 @@ struct TableLayout {
 TableLayout find_layout(std::string_view bytes, RowNames row_names);
 
 /// The cells of `line`, without their quotes and blanks, and without empty cells at the end. A
-/// delimiter between quotes or round brackets belongs to its cell.
-Cells split_cells(std::string_view line, char delimiter);
+/// delimiter between quotes or round brackets belongs to its cell. `cells` lends its storage.
+Cells split_cells(std::string_view line, char delimiter, Cells cells = {});
 
 }  // namespace oamp::tools
