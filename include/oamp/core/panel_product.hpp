@@ -149,18 +149,31 @@ struct LeftPanel {
       } while (left != end);
     }
 
+    if (columns == Index{Columns} && sweep.rows == Index{Registers * width}) {
+      const Sweep own = sweep;  // which the stores cannot alias
+      return unrolled<Columns>([&](std::size_t j) {
+        Real* const column = out + static_cast<Index>(j) * own.out_stride;
+        unrolled<Registers>(
+            [&](std::size_t i) { store(sums[j * Registers + i], own, column + i * width); });
+      });
+    }
     std::array<Real, Columns * Registers * width> tile;
     unrolled<Columns * Registers>([&](std::size_t i) { sums[i].store(&tile[i * width]); });
-    store(tile.data(), Index{Registers * width}, columns, sweep, out);
+    store_edge(tile.data(), Index{Registers * width}, columns, sweep, out);
   }
 
-  static void store(const Real* tile, Index stride, Index columns, Sweep sweep, Real* out) {
+  static void store(const Pack& sum, const Sweep& sweep, Real* out) {
+    Pack total = sweep.overwrite ? Pack() : Pack::load(out);
+    total.add_product(sum, sweep.sign);
+    total.store(out);
+  }
+
+  [[gnu::noinline]] static void store_edge(const Real* tile, Index stride, Index columns,
+                                           Sweep sweep, Real* out) {
     for (Index j = 0; j < columns; ++j, tile += stride, out += sweep.out_stride) {
       Index i = 0;
       for (; i + Pack::width <= sweep.rows; i += Pack::width) {
-        Pack sum = sweep.overwrite ? Pack() : Pack::load(out + i);
-        sum.add_product(Pack::load(tile + i), sweep.sign);
-        sum.store(out + i);
+        store(Pack::load(tile + i), sweep, out + i);
       }
       for (; i < sweep.rows; ++i) out[i] = (sweep.overwrite ? 0 : out[i]) + sweep.sign * tile[i];
     }
@@ -245,7 +258,10 @@ void multiply_by_panels(MatrixRef<S> out, Update update, Operand<S> left, Operan
   constexpr Index cached_entries = 400'000 / Index{sizeof(S)};
   constexpr Index most_terms = LeftPanel<Real>::most_depth / reals;
   const Index slice = even_part(out.cols(), cached_entries / most_terms / tile * tile, tile);
-  const Index layer = even_part(depth, most_terms, Lanes<Real>::width);
+  // With few columns the copy takes much of the time, and is quicker if its source fits in the
+  // first cache too.
+  const Index layer =
+      even_part(depth, slice <= 4 * tile ? most_terms / 2 : most_terms, Lanes<Real>::width);
   // Following `left` as it is stored is quicker, if `right` need not then leave the cache.
   const bool along_rows = left.transposed && depth * slice <= cached_entries;
   const Index step = reals * right.row_step();
