@@ -21,9 +21,15 @@ inline constexpr bool uses_blas = true;
 inline constexpr bool uses_blas = false;
 #endif
 
-/// Threads for a product of `work` multiplications. A BLAS brings its own.
-inline int product_workers(Index work) {
-  return uses_blas ? 1 : workers_for(work, Index{1} << 18U);
+/// Threads for a product that reads a matrix of `entries`. A BLAS brings its own.
+inline int product_workers(Index entries, Index multiplications) {
+  // Products with vectors come in runs that keep the threads awake, so a few microseconds of work
+  // pay. Another product may have to wake them, which takes tens.
+  constexpr Index entry_grain = Index{1} << 16U;
+  constexpr Index multiplication_grain = Index{1} << 21U;
+  if (uses_blas) return 1;
+  return std::max(workers_for(entries, entry_grain),
+                  workers_for(multiplications, multiplication_grain));
 }
 
 /// So many matrix-vector products are quicker than copying the matrix.
@@ -70,8 +76,7 @@ template <Number S>
 void multiply(MatrixRef<S> out, Update update, Form form, ConstMatrixRef<S> a,
               ConstMatrixRef<S> b) {
   if (out.size() == 0) return;
-  // Reading an entry of `a` takes as long as about four multiplications.
-  const int workers = product_workers(out.rows() * b.rows() * std::max<Index>(out.cols(), 4));
+  const int workers = product_workers(a.size(), a.size() * out.cols());
   const bool by_rows = out.rows() >= out.cols();
   const Index extent = by_rows ? out.rows() : out.cols();
   for_each_block(extent, (extent + workers - 1) / workers, workers, [&](Block part) {
@@ -103,7 +108,7 @@ void update_lower(MatrixRef<S> out, S sign, ConstMatrixRef<S> a, ConstMatrixRef<
           sign * a.bottomRows(rows) * b.middleRows(columns.offset, columns.size).adjoint();
     });
   } else if (a.size() > 0) {
-    const int workers = product_workers(size * size * a.cols() / 4);
+    const int workers = product_workers(a.size(), size * a.size() / 2);
     run_workers(workers, [&](int worker) {
       const Index first = triangle_cut(size, worker, workers);
       const Index width = triangle_cut(size, worker + 1, workers) - first;

@@ -77,8 +77,11 @@ class Reflectors {
       scratch.resize(2 * group, target.cols());
     }
     // Columns are independent: threads take slices that stay in cache through all the groups.
-    constexpr Index slice = 128;
-    const int workers = target.cols() > slice ? product_workers(target.size() * count_) : 1;
+    constexpr Index widest = 128;
+    const int workers =
+        target.cols() > widest ? product_workers(target.size(), target.size() * count_) : 1;
+    const Index slices = workers * parts_of(target.cols(), workers * widest);
+    const Index slice = slices > 0 ? parts_of(target.cols(), slices) : 1;
     for_each_block(target.cols(), slice, workers, [&](Block columns) {
       for (std::size_t step = 0; step < factors_.size(); ++step) {
         const std::size_t index = form == Form::adjoint ? step : factors_.size() - 1 - step;

@@ -84,7 +84,7 @@ class TridiagonalReduction {
     // w = (G - pairs swapped^H) v. Each thread takes a strip of G and some of the pairs.
     // It counts as a product, because our threads and a BLAS's must not take turns on the cores.
     const int workers =
-        std::min(product_workers(4 * below * below), static_cast<int>(shares_.cols()));
+        std::min(product_workers(below * below, below * below), static_cast<int>(shares_.cols()));
     run_workers(workers, [&](int worker) {
       auto share = shares_.block(0, worker, below, 1);
       const Index first = done * worker / workers;
