@@ -150,4 +150,45 @@ TEST_CASE("State evolution reports divergence, and refuses bad input") {
   CHECK_THROWS_WITH(Spectrum(Vector<double>::Ones(3), 2, 4), ContainsSubstring("at most 2"));
 }
 
+TEST_CASE("The sums over a spectrum of any size equal a plain loop") {
+  Random random(5);
+  constexpr Index cols = 40;
+  constexpr double shift = 0.3;
+  for (Index rows = 1; rows <= 19; ++rows) {
+    CAPTURE(rows);
+    const Vector<double> eigenvalues = random.normal(rows, 1).cwiseAbs();
+    double fit = 0;
+    double squares = 0;
+    double noise = 0;
+    for (const double value : eigenvalues) {
+      const double passed = value / (value + shift);
+      fit += passed / cols;
+      squares += passed * passed / cols;
+      noise += passed / (value + shift) / cols;
+    }
+    const Decorrelation found = decorrelate(Lmmse{}, Spectrum(eigenvalues, rows, cols), 1, shift);
+    CHECK_THAT(found.interference, WithinRel(squares / (fit * fit) - 1, 1e-12));
+    CHECK_THAT(found.noise_gain, WithinRel(noise / (fit * fit), 1e-12));
+  }
+}
+
+TEST_CASE("Quadrature over any number of panels gives known integrals") {
+  using detail::Quadrature;
+  const auto integrand = [](const Quadrature::Points& x, Quadrature::Values& values) {
+    values = {x.cube(), x.exp(), x.sqrt()};
+  };
+  const auto tolerance = [](const Quadrature::Integrals& sums) -> Quadrature::Integrals {
+    return 1e-13 * sums;
+  };
+  for (Index panels = 1; panels <= 27; ++panels) {
+    CAPTURE(panels);
+    std::vector<double> breakpoints;
+    for (Index i = 0; i <= panels; ++i) breakpoints.push_back(detail::ratio(i, panels));
+    const Quadrature::Integrals sums = Quadrature().integrate(breakpoints, integrand, tolerance);
+    CHECK_THAT(sums(0), WithinRel(0.25, 1e-12));
+    CHECK_THAT(sums(1), WithinRel(std::numbers::e - 1, 1e-12));
+    CHECK_THAT(sums(2), WithinRel(2.0 / 3, 1e-12));
+  }
+}
+
 }  // namespace oamp::evolution_test

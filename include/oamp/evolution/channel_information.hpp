@@ -20,6 +20,7 @@ namespace detail {
 inline double integrate(std::vector<double>& breakpoints, FunctionRef<double(double)> function) {
   const auto integrand = [&](const Quadrature::Points& points, Quadrature::Values& values) {
     values[0] = points.unaryExpr(function);
+    values[1] = values[2].setZero();
   };
   return Quadrature().integrate(breakpoints, integrand, [](const Quadrature::Integrals& sums) {
     return Quadrature::Integrals(1e-11 * sums(0), infinity, infinity);

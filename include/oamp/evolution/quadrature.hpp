@@ -8,6 +8,7 @@
 
 #include <oamp/core/function_ref.hpp>
 #include <oamp/core/gauss_kronrod.hpp>
+#include <oamp/core/lanes.hpp>
 #include <oamp/core/types.hpp>
 
 namespace oamp::detail {
@@ -17,12 +18,14 @@ namespace oamp::detail {
 class Quadrature {
  public:
   static constexpr Index nodes = kronrod_rule.size();
-  static constexpr Index panels_per_call = 12;
+  static constexpr Index most_points = 256;
+  using Pack = Lanes<double>;
 
   using Integrals = Eigen::Array3d;
-  using Points = Eigen::Array<double, Eigen::Dynamic, 1, 0, nodes * panels_per_call, 1>;
+  /// The integrand gets whole `Pack`s of them, filled up by repeating the last.
+  using Points = Eigen::Array<double, Eigen::Dynamic, 1, 0, most_points, 1>;
   using Values = std::array<Points, 3>;
-  /// Adds its values at the points to `Values`, which start at zero.
+  /// Writes its values at the points to `Values`, which have their size.
   using Integrand = FunctionRef<void(const Points&, Values&)>;
   /// The error allowed in each integral, given the present estimates.
   using Tolerance = FunctionRef<Integrals(const Integrals&)>;
@@ -65,50 +68,64 @@ class Quadrature {
     Integrals error = Integrals::Zero();
   };
 
-  using NodeArray = Eigen::Array<double, nodes, 1>;
+  static constexpr Index padded(Index count) {
+    return (count + Pack::width - 1) / Pack::width * Pack::width;
+  }
 
+  /// The rule in whole packs. The last node is repeated, with no weight.
   struct Rule {
-    NodeArray positions;
-    NodeArray weights;
-    NodeArray error_weights;
+    using Column = std::array<double, (nodes + Pack::width - 1) / Pack::width * Pack::width>;
+    Column positions;
+    Column weights;
+    Column error_weights;
   };
 
-  static Rule make_rule() {
-    Rule rule;
-    Index i = 0;
-    for (const KronrodNode& node : kronrod_rule) {
-      rule.positions(i) = node.position;
-      rule.weights(i) = node.weight;
-      rule.error_weights(i++) = node.weight - node.gauss_weight;
+  static constexpr Rule rule = [] {
+    Rule made{};
+    made.positions.fill(kronrod_rule.back().position);
+    for (std::size_t i = 0; i < kronrod_rule.size(); ++i) {
+      made.positions[i] = kronrod_rule[i].position;
+      made.weights[i] = kronrod_rule[i].weight;
+      made.error_weights[i] = kronrod_rule[i].weight - kronrod_rule[i].gauss_weight;
     }
-    return rule;
-  }
+    return made;
+  }();
 
   /// Evaluates some panels from `first` on, and returns how many.
   std::size_t evaluate(std::size_t first, Integrand integrand) {
-    const Index count = std::min(panels_per_call, static_cast<Index>(panels_.size() - first));
+    constexpr Index most_panels = (most_points - padded(nodes)) / nodes + 1;
+    const Index count = std::min(most_panels, static_cast<Index>(panels_.size() - first));
     Panel* panels = &panels_[first];
-    Points points(count * nodes);
+    Points points(padded((count - 1) * nodes + padded(nodes)));
     for (Index p = 0; p < count; ++p) {
       const double half = (panels[p].upper - panels[p].lower) / 2;
-      NodeArray::Map(&points(p * nodes)) = (panels[p].lower + half) + half * rule_.positions;
+      for (Index i = 0; i < nodes; i += Pack::width) {
+        (panels[p].lower + half + half * Pack::load(rule.positions.data() + i))
+            .store(&points(p * nodes + i));
+      }
     }
+    points.tail(points.size() - count * nodes) = points(count * nodes - 1);
     Values values;
-    for (Points& value : values) value.setZero(points.size());
+    for (Points& value : values) value.resize(points.size());
     integrand(points, values);
     for (Index p = 0; p < count; ++p) {
       const double half = (panels[p].upper - panels[p].lower) / 2;
       Index k = 0;
       for (const Points& value : values) {
-        const auto samples = NodeArray::Map(&value(p * nodes));
-        panels[p].value(k) = half * (samples * rule_.weights).sum();
-        panels[p].error(k++) = half * std::abs((samples * rule_.error_weights).sum());
+        Pack sum;
+        Pack error;
+        for (Index i = 0; i < nodes; i += Pack::width) {
+          const Pack samples = Pack::load(&value(p * nodes + i));
+          sum.add_product(samples, Pack::load(rule.weights.data() + i));
+          error.add_product(samples, Pack::load(rule.error_weights.data() + i));
+        }
+        panels[p].value(k) = half * sum.sum();
+        panels[p].error(k++) = half * std::abs(error.sum());
       }
     }
     return static_cast<std::size_t>(count);
   }
 
-  Rule rule_ = make_rule();
   std::vector<Panel> panels_;
 };
 

@@ -85,10 +85,11 @@ class ScalarChannel {
 
   /// One component of the law of R.
   struct Term {
-    double weight;
+    double peak;  // of its weighted density
     Complex mean;
     double variance;  // of R
-    double gain;      // m_k(R) = mean + gain (R - mean)
+    double precision;
+    double gain;  // m_k(R) = mean + gain (R - mean)
   };
 
   template <Number S, Denoiser<S> D>
@@ -105,7 +106,9 @@ class ScalarChannel {
     for (const SignalLaw::Component& component : law_.components()) {
       const double total = component.variance + variance;
       const double gain = component.variance / total;
-      terms_.push_back({component.weight, component.mean, total, gain});
+      const double peak = field_ == Field::complex ? 1 / (std::numbers::pi * total)
+                                                   : 1 / std::sqrt(2 * std::numbers::pi * total);
+      terms_.push_back({component.weight * peak, component.mean, total, 1 / total, gain});
       exact_.slope += component.weight * gain;
     }
     exact_.mse = exact_.slope * variance;
@@ -161,35 +164,35 @@ class ScalarChannel {
     }
   }
 
-  /// Adds each component's density times |e|^2, Re(conj(R - mean) e) / var R and Re(conj(m_k) e).
+  /// Sums each component's density times |e|^2, Re(conj(R - mean) e) / var R and Re(conj(m_k) e).
   template <Number S>
-  void add_terms(const Points& re, double im, const Points& eta_re, const Points& eta_im,
-                 Quadrature::Values& values) const {
-    for (const Term& term : terms_) {
-      const double precision = axes<S> / term.variance;
-      const double peak = is_complex<S> ? precision / (2 * std::numbers::pi)
-                                        : std::sqrt(precision / (2 * std::numbers::pi));
-      const Points offset = re - term.mean.real();
-      const double offset_im = im - term.mean.imag();
-      // The density is cut to exactly zero before it becomes denormal.
-      constexpr double lowest_exponent = -680;
-      constexpr double lowest_density = 1e-295;
-      const Points exponent =
-          (-precision / 2 * (offset.square() + square(offset_im))).max(lowest_exponent);
-      const Points density = (term.weight * peak) * (bounded_exp(exponent) - lowest_density).max(0);
-      const Points centre = term.mean.real() + term.gain * offset;
-      const Points error = eta_re - centre;
-      const Points weighted = density * error;
-      values[0] += weighted * error;
-      values[1] += weighted * offset * (1 / term.variance);
-      values[2] += weighted * centre;
-      if constexpr (is_complex<S>) {
-        const double centre_im = term.mean.imag() + term.gain * offset_im;
-        const Points weighted_im = density * (eta_im - centre_im);
-        values[0] += weighted_im * (eta_im - centre_im);
-        values[1] += weighted_im * (offset_im / term.variance);
-        values[2] += weighted_im * centre_im;
+  [[gnu::flatten]] void sum_terms(const Points& re, double im, const double* eta_re,
+                                  const double* eta_im, Quadrature::Values& values) const {
+    using Pack = Quadrature::Pack;
+    // The density is cut to exactly zero before it becomes denormal.
+    constexpr double lowest_exponent = -680;
+    constexpr double lowest_density = 1e-295;
+    for (Index i = 0; i < re.size(); i += Pack::width) {
+      std::array<Pack, 3> sums;
+      for (const Term& term : terms_) {
+        const Pack offset = Pack::load(&re(i)) - term.mean.real();
+        const double offset_im = im - term.mean.imag();
+        Pack distance = offset * offset;
+        if constexpr (is_complex<S>) distance += square(offset_im);
+        const Pack exponent = max(distance * (-axes<S> * term.precision / 2), lowest_exponent);
+        const Pack density = term.peak * max(bounded_exp(exponent) - lowest_density, 0);
+        const auto add_axis = [&](const double* eta, double mean, const Pack& from_mean) {
+          const Pack centre = mean + term.gain * from_mean;
+          const Pack error = Pack::load(eta + i) - centre;
+          const Pack weighted = density * error;
+          sums[0].add_product(weighted, error);
+          sums[1].add_product(weighted, from_mean * term.precision);
+          sums[2].add_product(weighted, centre);
+        };
+        add_axis(eta_re, term.mean.real(), offset);
+        if constexpr (is_complex<S>) add_axis(eta_im, term.mean.imag(), offset_im);
       }
+      unrolled<3>([&](std::size_t k) { sums[k].store(&values[k](i)); });
     }
   }
 
@@ -202,10 +205,12 @@ class ScalarChannel {
       Samples eta(re.size());
       if constexpr (is_complex<S>) {
         denoise(Samples(re.cast<S>() + S(0, im)), eta);
-        add_terms<S>(re, im, eta.real(), eta.imag(), values);
+        const Points eta_re = eta.real();
+        const Points eta_im = eta.imag();
+        sum_terms<S>(re, im, eta_re.data(), eta_im.data(), values);
       } else {
         denoise(re.matrix(), eta);
-        add_terms<S>(re, 0, eta, re, values);
+        sum_terms<S>(re, 0, eta.data(), nullptr, values);
       }
       if (radial && is_complex<S>) {
         for (Points& value : values) value *= std::numbers::pi * re;
@@ -250,8 +255,10 @@ class ScalarChannel {
     const auto [lowest, highest] = std::minmax_element(breakpoints.begin(), breakpoints.end());
     const double known_per_line = exact_.mse / (*highest - *lowest);
     const auto integrand = [&](const Points& im, Quadrature::Values& values) {
+      Integrals sums = Integrals::Zero();
       for (Index i = 0; i < im.size(); ++i) {
-        const Integrals sums = along_line<S>(denoise, im(i), false, known_per_line);
+        if (i == 0 || im(i) != im(i - 1))
+          sums = along_line<S>(denoise, im(i), false, known_per_line);
         Index k = 0;
         for (Points& value : values) value(i) = sums(k++);
       }

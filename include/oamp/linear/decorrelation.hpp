@@ -6,6 +6,7 @@
 
 #include <oamp/core/concepts.hpp>
 #include <oamp/core/errors.hpp>
+#include <oamp/core/lanes.hpp>
 #include <oamp/core/spectrum.hpp>
 
 namespace oamp {
@@ -24,42 +25,44 @@ struct Decorrelation {
 
 namespace detail {
 
-using EigenvalueLanes = Eigen::Array<double, 8, 1>;
+using EigenvalueLanes = Lanes<double>;
 
 /// `response` maps lanes of eigenvalues to lanes of f.
 template <std::invocable<EigenvalueLanes> Response>
-Decorrelation decorrelate(const Spectrum& spectrum, Response response) {
-  using Lanes = EigenvalueLanes;
-  constexpr Index width = Lanes::SizeAtCompileTime;
-  const Vector<double>& eigenvalues = spectrum.eigenvalues();
-  const Index size = eigenvalues.size();
+[[gnu::flatten]] Decorrelation decorrelate(const Spectrum& spectrum, Response response) {
+  using Pack = EigenvalueLanes;
+  const double* const eigenvalues = spectrum.eigenvalues().data();
+  const double* const weights = spectrum.weights().data();
+  const Index size = spectrum.eigenvalues().size();
   if (size == 0) reject("the spectrum must have a positive eigenvalue, but all are 0");
 
   // The interference is the variance of eigenvalue * f. Taken about a typical value, it does not
   // cancel when a tall system is nearly inverted.
-  const Lanes middle = Lanes::Constant(eigenvalues(size / 2));
-  const double typical = middle(0) * Lanes(response(middle))(0);
-  Lanes fit = Lanes::Zero();
-  Lanes offset = Lanes::Zero();
-  Lanes spread = Lanes::Zero();
-  Lanes noise = Lanes::Zero();
-  for (Index first = 0; first < size; first += width) {
-    Lanes value = middle;
-    Lanes weight = Lanes::Zero();
-    if (first + width <= size) {
-      value = Lanes::Map(&eigenvalues(first));
-      weight = Lanes::Map(&spectrum.weights()(first));
-    } else {
-      std::copy_n(&eigenvalues(first), size - first, value.data());
-      std::copy_n(&spectrum.weights()(first), size - first, weight.data());
-    }
-    const Lanes f = response(value);
-    const Lanes passed = value * f;
-    const Lanes deviation = passed - typical;
+  const double middle = eigenvalues[size / 2];
+  const double typical = middle * response(Pack(middle)).values()(0);
+  Pack fit;
+  Pack offset;
+  Pack spread;
+  Pack noise;
+  const auto add = [&](const Pack& value, const Pack& weight) {
+    const Pack f = response(value);
+    const Pack passed = value * f;
+    const Pack deviation = passed - typical;
     fit += weight * passed;
-    noise += weight * passed * f;
+    noise.add_product(weight * passed, f);
     offset += weight * deviation;
-    spread += weight * deviation * deviation;
+    spread.add_product(weight * deviation, deviation);
+  };
+  const Index packed = size - size % Pack::width;
+  for (Index i = 0; i < packed; i += Pack::width) {
+    add(Pack::load(eigenvalues + i), Pack::load(weights + i));
+  }
+  if (packed < size) {
+    Pack::Values last_values = Pack(middle).values();
+    Pack::Values last_weights = Pack().values();
+    std::copy(eigenvalues + packed, eigenvalues + size, last_values.data());
+    std::copy(weights + packed, weights + size, last_weights.data());
+    add(Pack::load(last_values.data()), Pack::load(last_weights.data()));
   }
   const double null = spectrum.null_fraction();
   const double variance =
@@ -73,9 +76,8 @@ inline double largest_shift(const Spectrum& spectrum) { return 1e24 * spectrum.m
 
 /// For f = 1 / (eigenvalue + shift).
 inline Decorrelation decorrelate_shifted(const Spectrum& spectrum, double shift) {
-  return decorrelate(spectrum, [shift](const EigenvalueLanes& value) -> EigenvalueLanes {
-    return (value + shift).inverse();
-  });
+  return decorrelate(spectrum,
+                     [shift](const EigenvalueLanes& value) { return 1 / (value + shift); });
 }
 
 }  // namespace detail
@@ -93,9 +95,11 @@ Decorrelation decorrelate(const E& estimator, const Spectrum& spectrum, double e
     result.gain /= (probe + shift) * estimator.response(probe, error_variance, noise_variance);
     return result;
   } else {
-    return detail::decorrelate(spectrum, [&](detail::EigenvalueLanes lanes) {
-      for (double& value : lanes) value = estimator.response(value, error_variance, noise_variance);
-      return lanes;
+    return detail::decorrelate(spectrum, [&](const detail::EigenvalueLanes& lanes) {
+      detail::EigenvalueLanes::Values values = lanes.values();
+      for (double& value : values)
+        value = estimator.response(value, error_variance, noise_variance);
+      return detail::EigenvalueLanes::load(values.data());
     });
   }
 }
