@@ -108,13 +108,13 @@ MatrixData read_matrix(const std::string& source, RowNames row_names) {
 }
 
 template <ToolNumber S>
-Array<S> read_array(const std::string& source, RowNames row_names) {
+Array<S> read_array(const std::string& source, RowNames row_names, NonFinite non_finite) {
   try {
     StoredArray stored = read_stored_array(Source(source), row_names);
     Array<S> array{stored.shape, std::move(stored.values).dense<S>().reshaped()};
     if (array.values.size() == 0) detail::reject("the array is empty: ", shape_text(array.shape));
     if (stored.fortran_order) array.values = reverse_axes<S>(std::move(array.values), array.shape);
-    require_finite_entries(array);
+    if (non_finite == NonFinite::refused) require_finite_entries(array);
     return array;
   } catch (const std::exception& error) {
     detail::reject(source, ": ", error.what());
@@ -177,8 +177,8 @@ void write_matrix(const std::filesystem::path& path, const Matrix<S>& values,
   });
 }
 
-template Array<double> read_array(const std::string&, RowNames);
-template Array<Complex> read_array(const std::string&, RowNames);
+template Array<double> read_array(const std::string&, RowNames, NonFinite);
+template Array<Complex> read_array(const std::string&, RowNames, NonFinite);
 template void write_array(const std::filesystem::path&, const Array<double>&, const std::string&);
 template void write_array(const std::filesystem::path&, const Array<Complex>&, const std::string&);
 template void write_matrix<double>(const std::filesystem::path&, const Matrix<double>&,

@@ -18,10 +18,14 @@ namespace oamp::tools {
 /// picks a variable. The result is not empty, and every entry is finite.
 MatrixData read_matrix(const std::string& source, RowNames row_names = RowNames::unstated);
 
+/// Whether an array may hold NaNs and infinities.
+enum class NonFinite { refused, kept };
+
 /// `read_matrix` for any number of axes. MATLAB keeps at least two and drops trailing ones of
 /// length 1; text has two. Throws if S is real and the file is complex.
 template <ToolNumber S>
-Array<S> read_array(const std::string& source, RowNames row_names = RowNames::unstated);
+Array<S> read_array(const std::string& source, RowNames row_names = RowNames::unstated,
+                    NonFinite non_finite = NonFinite::refused);
 
 /// Throws unless `write_array` could write to `path`. Call it before long work.
 void require_array_output(const std::filesystem::path& path);
