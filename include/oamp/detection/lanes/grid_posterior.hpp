@@ -20,7 +20,7 @@ OAMP_FLATTENED Moments<Real, 2> grid_posterior(std::size_t levels, Real spacing,
   // The product of two such weights is still a normal number in float.
   constexpr Real least_exponent = -41;
   constexpr Real least_weight = Real(1e-18);
-  const Real top = static_cast<Real>(levels / 2 - 1);
+  const Real top = static_cast<Real>(levels) / 2 - 1;
 
   // Mirrored so that r is positive, with the levels at 0.5, 1.5, ..., top + 0.5.
   struct Axis {

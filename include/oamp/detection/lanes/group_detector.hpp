@@ -109,8 +109,19 @@ class GroupDetector {
     if (!all_positive(elsewhere)) propagate(if_less(Real(0), elsewhere, Real(0), Real(1)));
     if (any_positive(to_oamp)) beliefs_.adopt(alternative_, to_oamp);
     decide();
-    if (polishing) to_search = min(to_search, failure_ - tolerated_failure);
+    if (polishing) to_search = min(to_search, doubt() - tolerated_failure);
     if (any_positive(to_search)) search(to_search, polishing);
+  }
+
+  /// After `decide`: the chance that EP has settled on a wrong vector. Noise that was raised may be
+  /// only the misfit of such a vector, so there the chance of any wrong symbol counts too.
+  [[nodiscard]] L doubt() const {
+    L all_right = Real(1);
+    for (const Decision<Real>& decision : decisions_) {
+      all_right = all_right / decision.inverse_probability;
+    }
+    return if_less(equations_.noise(), beliefs_.noise, max(failure_, Real(1) - all_right),
+                   failure_);
   }
 
   /// Takes `fitted` as the noise where it is more, and `wanted` is positive. False if nowhere.
@@ -140,7 +151,12 @@ class GroupDetector {
 
   void search_tree(const L& wanted, bool deep, bool polishing) {
     const L residual = search_.run(equations_, demapper_, beliefs_.noise, deep);
-    if (raise_noise(wanted, equations_.noise_given(residual, Real(0)))) {
+    const L fitted = equations_.noise_given(residual, Real(0));
+    // EP may have raised the noise for a wrong vector, so a far better fit lowers it again.
+    constexpr Real overstated = 2;
+    const L excess = min(wanted, beliefs_.noise - overstated * fitted);
+    take_where(excess, beliefs_.noise, fitted);
+    if (raise_noise(wanted, fitted) || any_positive(excess)) {
       search_.run(equations_, demapper_, beliefs_.noise, deep);
     }
 

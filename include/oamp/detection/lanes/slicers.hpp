@@ -83,7 +83,7 @@ class GridSlicer {
         spacing_(spacing),
         // The cost is least at centre * weight / (weight - 1).
         stretch_(weight / (spacing * max(weight - Real(1), Real(epsilon<Real>)))),
-        outermost_(static_cast<Real>(levels / 2 - 1)) {}
+        outermost_(static_cast<Real>(levels) / 2 - 1) {}
 
   OAMP_FLATTENED std::array<Offer<Real, 1>, 2> operator()(std::size_t part,
                                                           const ComplexLanes<Real>& centre) const {
