@@ -15,7 +15,9 @@
 #include <oamp/simulate/exact_detection.hpp>
 #include <oamp/simulate/mimo_frames.hpp>
 
-namespace oamp::link_bench {
+namespace {
+
+using namespace oamp;
 
 constexpr Index block_bits = 1536;
 constexpr Index blocks = 500;
@@ -117,10 +119,9 @@ void print_row(const Row& row, const Code& code) {
   std::cout << " |" << std::endl;
 }
 
-}  // namespace oamp::link_bench
+}  // namespace
 
 int main() {
-  using namespace oamp::link_bench;
   const std::vector<Code> codes{{"1/2", {true}}, {"3/4", {true, true, true, false, false, true}}};
   const std::vector<Row> rows{{{.antennas = 2, .streams = 2}, 64, true},
                               {{.antennas = 2, .streams = 2, .correlation = 0.9}, 64, true},
