@@ -31,6 +31,8 @@ struct Operand {
   }
 };
 
+constexpr Index parts_of(Index total, Index part) { return (total + part - 1) / part; }
+
 inline constexpr Index cache_line_bytes = 64;
 
 /// Asks for some bytes to be brought to the second cache.
@@ -80,11 +82,13 @@ struct LeftPanel {
   /// The sums of a tile, `registers` x `tile_columns`, take three quarters of the registers.
   static constexpr std::size_t registers = EIGEN_ARCH_DEFAULT_NUMBER_OF_REGISTERS >= 32 ? 4 : 2;
   static constexpr std::size_t tile_columns = 6;
-  static constexpr Index height = Index{registers} * Pack::width;
+  static constexpr Index tile_rows = Index{registers} * Pack::width;
+  /// Runs of fewer cache lines are slow to fetch.
+  static constexpr Index height = std::max(tile_rows, 4 * cache_line_bytes / Index{sizeof(Real)});
   /// Terms between two steps of the lookahead.
   static constexpr Index stretch = 8;
   /// The deepest panel that a first cache of 32 KiB holds.
-  static constexpr Index most_depth = std::min<Index>(256, 32768 / (height * Index{sizeof(Real)}));
+  static constexpr Index most_depth = 32768 / (height * Index{sizeof(Real)});
 
   /// What a panel is multiplied with, and where that goes, all counted in real numbers.
   struct Sweep {
@@ -98,36 +102,50 @@ struct LeftPanel {
     bool overwrite;
   };
 
+  /// About how often `multiply` steps its lookahead.
+  static constexpr Index steps(const Sweep& sweep) {
+    return parts_of(sweep.rows, tile_rows) * parts_of(sweep.depth, stretch) *
+           parts_of(sweep.columns, Index{tile_columns});
+  }
+
   void multiply(const Sweep& sweep, Lookahead ahead) const {
-    if (sweep.rows > height / 2) return multiply_rows<registers>(sweep, ahead);
-    multiply_rows<registers / 2>(sweep, ahead);
+    for (Index first = 0; first < sweep.columns; first += Index{tile_columns}) {
+      if (sweep.columns - first > 4) {
+        multiply_columns<tile_columns>(sweep, first, ahead);
+      } else if (sweep.columns - first > 2) {
+        multiply_columns<4>(sweep, first, ahead);
+      } else {
+        multiply_columns<2>(sweep, first, ahead);
+      }
+    }
   }
 
   alignas(64) std::array<Real, std::size_t{height * most_depth}> values;
 
  private:
-  template <std::size_t Registers>
-  void multiply_rows(const Sweep& sweep, Lookahead& ahead) const {
-    Index first = 0;
-    for (; sweep.columns - first >= Index{tile_columns} - 1; first += Index{tile_columns}) {
-      multiply_tile<Registers, tile_columns>(sweep, first, ahead);
+  template <std::size_t Columns>
+  void multiply_columns(const Sweep& sweep, Index first, Lookahead& ahead) const {
+    Index top = 0;
+    for (; sweep.rows - top > tile_rows / 2; top += tile_rows) {
+      multiply_tile<registers, Columns>(sweep, top, first, ahead);
     }
-    for (; first < sweep.columns; first += 2) multiply_tile<Registers, 2>(sweep, first, ahead);
+    if (top < sweep.rows) multiply_tile<registers / 2, Columns>(sweep, top, first, ahead);
   }
 
   template <std::size_t Registers, std::size_t Columns>
-  [[gnu::flatten, gnu::noinline]] void multiply_tile(const Sweep& sweep, Index first,
+  [[gnu::flatten, gnu::noinline]] void multiply_tile(const Sweep& sweep, Index top, Index first,
                                                      Lookahead& ahead) const {
     constexpr std::size_t width = Pack::width;
     const Index columns = std::min(Index{Columns}, sweep.columns - first);
-    Real* const out = sweep.out + first * sweep.out_stride;
+    const Index rows = std::min(Index{Registers * width}, sweep.rows - top);
+    Real* const out = sweep.out + top + first * sweep.out_stride;
     // A column past the end repeats the last one, and is not stored.
     const auto right = tabulate<Columns>([&](std::size_t j) {
       return sweep.right +
              (first + std::min(static_cast<Index>(j), columns - 1)) * sweep.right_stride;
     });
     for (Index j = 0; j < columns; ++j) {
-      prefetch_bytes(out + j * sweep.out_stride, sweep.rows * Index{sizeof(Real)});
+      prefetch_bytes(out + j * sweep.out_stride, rows * Index{sizeof(Real)});
     }
     auto sums = tabulate<Columns * Registers>([](std::size_t) { return Pack(); });
     auto [step, next_step] = sweep.right_steps;
@@ -136,8 +154,8 @@ struct LeftPanel {
       ahead.step();
       const Real* const end = left + std::min(stretch, remaining) * height;
       do {
-        const auto column =
-            tabulate<Registers>([&](std::size_t i) { return Pack::load(left + i * width).held(); });
+        const auto column = tabulate<Registers>(
+            [&](std::size_t i) { return Pack::load(left + top + i * width).held(); });
         unrolled<Columns>([&](std::size_t j) {
           const Pack factor(right[j][term]);
           unrolled<Registers>(
@@ -149,7 +167,7 @@ struct LeftPanel {
       } while (left != end);
     }
 
-    if (columns == Index{Columns} && sweep.rows == Index{Registers * width}) {
+    if (columns == Index{Columns} && rows == Index{Registers * width}) {
       const Sweep own = sweep;  // which the stores cannot alias
       return unrolled<Columns>([&](std::size_t j) {
         Real* const column = out + static_cast<Index>(j) * own.out_stride;
@@ -159,7 +177,7 @@ struct LeftPanel {
     }
     std::array<Real, Columns * Registers * width> tile;
     unrolled<Columns * Registers>([&](std::size_t i) { sums[i].store(&tile[i * width]); });
-    store_edge(tile.data(), Index{Registers * width}, columns, sweep, out);
+    store_edge(tile.data(), Index{Registers * width}, rows, columns, sweep, out);
   }
 
   static void store(const Pack& sum, const Sweep& sweep, Real* out) {
@@ -168,14 +186,14 @@ struct LeftPanel {
     total.store(out);
   }
 
-  [[gnu::noinline]] static void store_edge(const Real* tile, Index stride, Index columns,
-                                           Sweep sweep, Real* out) {
+  [[gnu::noinline]] static void store_edge(const Real* tile, Index stride, Index rows,
+                                           Index columns, Sweep sweep, Real* out) {
     for (Index j = 0; j < columns; ++j, tile += stride, out += sweep.out_stride) {
       Index i = 0;
-      for (; i + Pack::width <= sweep.rows; i += Pack::width) {
+      for (; i + Pack::width <= rows; i += Pack::width) {
         store(Pack::load(tile + i), sweep, out + i);
       }
-      for (; i < sweep.rows; ++i) out[i] = (sweep.overwrite ? 0 : out[i]) + sweep.sign * tile[i];
+      for (; i < rows; ++i) out[i] = (sweep.overwrite ? 0 : out[i]) + sweep.sign * tile[i];
     }
   }
 };
@@ -233,11 +251,9 @@ template <Number S>
 #pragma GCC diagnostic pop
 #endif
 
-constexpr Index parts_of(Index total, Index part) { return (total + part - 1) / part; }
-
-/// A multiple of `unit` that cuts `total` evenly, into as few parts as one of `most` would.
+/// A size up to `most`, in whole units, that cuts `total` evenly into the fewest parts.
 constexpr Index even_part(Index total, Index most, Index unit) {
-  return parts_of(parts_of(total, parts_of(total, most)), unit) * unit;
+  return std::min(most, parts_of(parts_of(total, parts_of(total, most)), unit) * unit);
 }
 
 /// What a product does with its destination.
@@ -278,26 +294,25 @@ void multiply_by_panels(MatrixRef<S> out, Update update, Operand<S> left, Operan
       const Index rows = std::min(height, out.rows() - i);
       const Index terms = std::min(layer, depth - k);
       const Index end = wanted == Wanted::lower ? std::min(i + rows, out.cols()) : out.cols();
-      const Index columns = std::min(slice, end - j);
+      const typename LeftPanel<Real>::Sweep sweep{
+          .rows = reals * rows,
+          .depth = reals * terms,
+          .columns = std::min(slice, end - j),
+          .right = reinterpret_cast<const Real*>(right.at(k, j)),
+          .right_stride = reals * right.column_step(),
+          .right_steps = {is_complex<S> ? 1 : step, is_complex<S> ? step - 1 : step},
+          .out = reinterpret_cast<Real*>(&out(i, j)),
+          .out_stride = reals * out.outerStride(),
+          .sign = Real(update == Update::subtract ? -1 : 1),
+          .overwrite = update == Update::assign && k == 0};
       const auto [next_i, next_k] = after(i, k);
       Lookahead ahead;
       if (next_i < out.rows() && next_k < depth) {
         ahead = {left.from(next_i, next_k), std::min(height, out.rows() - next_i),
-                 std::min(layer, depth - next_k),
-                 parts_of(reals * terms, LeftPanel<Real>::stretch) * parts_of(columns, tile)};
+                 std::min(layer, depth - next_k), LeftPanel<Real>::steps(sweep)};
       }
       fill_panel(panel, left.from(i, k), rows, terms, right.conjugated);
-      panel.multiply({.rows = reals * rows,
-                      .depth = reals * terms,
-                      .columns = columns,
-                      .right = reinterpret_cast<const Real*>(right.at(k, j)),
-                      .right_stride = reals * right.column_step(),
-                      .right_steps = {is_complex<S> ? 1 : step, is_complex<S> ? step - 1 : step},
-                      .out = reinterpret_cast<Real*>(&out(i, j)),
-                      .out_stride = reals * out.outerStride(),
-                      .sign = Real(update == Update::subtract ? -1 : 1),
-                      .overwrite = update == Update::assign && k == 0},
-                     ahead);
+      panel.multiply(sweep, ahead);
       i = next_i;
       k = next_k;
     }

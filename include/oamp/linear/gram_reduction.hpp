@@ -23,9 +23,12 @@ class GramReduction {
     Matrix<Work> gram = allocate<Work>(a.rows(), a.rows());
     gram.setZero();
     constexpr Index panel = 256;
-    Matrix<Work> columns = allocate<Work>(a.rows(), std::min(panel, a.cols()));
+    // Columns an odd number of cache lines apart keep a row's entries from evicting each other.
+    constexpr Index line = cache_line_bytes / Index{sizeof(Work)};
+    const Index stride = (parts_of(a.rows(), line) | 1) * line;
+    Matrix<Work> columns = allocate<Work>(stride, std::min(panel, a.cols()));
     for (Index first = 0; first < a.cols(); first += panel) {
-      const MatrixRef<Work> part = columns.leftCols(std::min(panel, a.cols() - first));
+      const MatrixRef<Work> part = columns.block(0, 0, a.rows(), std::min(panel, a.cols() - first));
       a.template copy_columns<Work>(first, 1 / unit, part);
       update_lower<Work>(gram, 1, part, part);
     }
