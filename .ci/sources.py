@@ -18,7 +18,8 @@ LAYERS = [
     ["solvers", "evolution"],
     ["spectral_init", "learning", "detection", "convex"],
     ["recovery"],
-    ["simulate", "backends", "recover.hpp", "recover_from_signs.hpp", "retrieve_phase.hpp"],
+    ["simulate", "backends", "recover.hpp"],
+    ["recover_from_signs.hpp", "retrieve_phase.hpp"],
     ["oamp.hpp"],
 ]
 INCLUDE = re.compile(r'^#include ([<"].+?[>"])', re.MULTILINE)

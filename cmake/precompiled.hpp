@@ -5,9 +5,7 @@
 // The headers that define the listed templates.
 #include <oamp/core/errors.hpp>
 #include <oamp/linear/prepare.hpp>
-
-#include <oamp/recovery/strategy.hpp>
-#include <oamp/retrieve_phase.hpp>
+#include <oamp/recovery/phase_route.hpp>
 
 #define TEMPLATE extern template
 

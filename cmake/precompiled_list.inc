@@ -15,13 +15,18 @@ TEMPLATE System<NUMBER> detail::matrix_system<NUMBER>(const detail::DenseStorage
 TEMPLATE System<NUMBER> detail::operator_system<NUMBER>(Operator<NUMBER>, const PrepareOptions&);
 
 TEMPLATE double GaussianMixture::denoise_vector<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise, VectorRef<NUMBER>) const;
-TEMPLATE Posterior<NUMBER> GaussianMixture::posterior_of<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise) const;
+TEMPLATE Posterior<NUMBER> GaussianMixture::posterior_of<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise, double) const;
 TEMPLATE double GaussianMixture::learn_from<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise);
 TEMPLATE Vector<NUMBER> GaussianMixture::sample_from<NUMBER>(ConstVectorRef<NUMBER>, EntryNoise, Random&) const;
-TEMPLATE const detail::Diagnosis<NUMBER>& detail::diagnosis_of<NUMBER>(const System<NUMBER>&);
 TEMPLATE std::optional<detail::StartingMessage<NUMBER>> detail::memory_start<NUMBER>(const System<NUMBER>&, ConstVectorRef<NUMBER>, double, detail::SignalStage<NUMBER>::Denoise);
-TEMPLATE class detail::Strategy<NUMBER>;
-TEMPLATE Result<Vector<NUMBER>> detail::search_phase<NUMBER>(Operator<NUMBER>, FunctionRef<System<NUMBER>()>, ConstMatrixRef<double>, const PhaseOptions&);
+TEMPLATE detail::ConvexResult<NUMBER> detail::solve_l1<NUMBER>(const System<NUMBER>&, ConstVectorRef<NUMBER>, const L1&, const RunOptions&, const detail::OnStep&);
+TEMPLATE class detail::Design<NUMBER>;
+TEMPLATE class detail::Search<NUMBER>;
+TEMPLATE class detail::Attempt<NUMBER, GaussianMixture>;
+TEMPLATE class detail::Problem<NUMBER>;
+TEMPLATE std::vector<detail::Answer<NUMBER>> detail::solve_linear<NUMBER>(const detail::Given<NUMBER>&, ConstMatrixRef<NUMBER>, const detail::StatedPrior<NUMBER>*, const RecoverOptions&);
+TEMPLATE detail::Answer<NUMBER> detail::solve_by_rows<NUMBER>(const detail::Given<NUMBER>&, ConstVectorRef<NUMBER>, detail::ChannelRule<NUMBER>, double, const detail::StatedPrior<NUMBER>*, RecoverOptions);
+TEMPLATE class detail::PhaseSearch<NUMBER, Gaussian>;
 
 }  // namespace oamp
 

@@ -38,15 +38,15 @@ TEST_CASE("A sparse matrix is solved with nothing known, without being factorise
   CHECK_THAT(result.noise_variance, WithinRel(noise, 0.15));
 }
 
-TEST_CASE("The matrix-free route does not trust a blur") {
+TEST_CASE("The matrix-free route knows its error on a blur") {
   const Index size = 200;
   const Matrix<double> blur = Matrix<double>::NullaryExpr(
       size, size, [](Index i, Index j) { return std::exp(-detail::square(double(i - j)) / 8); });
   Random random(1);
   const Vector<double> x = draw_signal(BernoulliGaussian{0.05}.law(), size, random);
-  const auto result = recover(prepare(blur, {.route = Route::matrix_free}),
-                              measure(blur, x, 1e-3, random), {.max_iterations = 100});
-  CHECK((!result.trustworthy() || mean_squared_error(result.estimate, x) < 10 * result.mse));
+  const auto result =
+      recover(prepare(blur, {.route = Route::matrix_free}), measure(blur, x, 1e-3, random));
+  CHECK((result.trustworthy() && mean_squared_error(result.estimate, x) < 10 * result.mse));
 }
 
 TEST_CASE("Groups learn priors of their own") {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <complex>
 #include <cstdint>
+#include <numbers>
 
 #include <oamp/channels/awgn.hpp>
 #include <oamp/operators/coded_diffraction.hpp>
@@ -95,10 +96,38 @@ TEST_CASE("Magnitudes through a structured matrix give an answer, or a failure")
     CHECK(outcome.trusted);
     CHECK(outcome.nmse < 1e-8);
   }
-  SECTION("A zero or a repeated column leaves x open") {
+  SECTION("A repeated column leaves x open, and a column of zeros only its own entry") {
     Matrix<double> a = random.normal<double>(600, 100);
-    a.col(0) = GENERATE(0.0, 1.0) * a.col(1);
+    a.col(0) = a.col(1);
     CHECK_FALSE(retrieve(a, random).trusted);
+    a.col(0).setZero();
+    const Vector<double> x = random.normal(100, 1);
+    const auto result = retrieve_phase(a, (a * x).cwiseAbs());
+    CHECK((result.trustworthy() && result.unseen == 1));
+    CHECK(nmse_up_to_phase(result.estimate.tail(99), x.tail(99)) < 1e-8);
+  }
+  SECTION("Separate blocks each hide a phase") {
+    Matrix<Complex> a = Matrix<Complex>::Zero(240, 40);
+    a.topLeftCorner(120, 20) = random.normal<Complex>(120, 20);
+    a.bottomRightCorner(120, 20) = random.normal<Complex>(120, 20);
+    const Vector<double> y = (a * random.normal<Complex>(40, 1)).cwiseAbs();
+    CHECK(retrieve_phase(a, y).reason == Reason::not_unique);
+  }
+  SECTION("A real x is not passed off for a complex one") {
+    const Matrix<double> a = random.normal(400, 50).cwiseSign().cwiseMax(0);
+    const Vector<double> y = (a * random.normal<Complex>(50, 1)).cwiseAbs();
+    CHECK(retrieve_phase(a, y).reason == Reason::poor_fit);
+  }
+  SECTION("A spectrogram is solved") {
+    Matrix<Complex> a = Matrix<Complex>::Zero(256, 64);
+    for (Index i = 0; i < a.rows(); ++i) {
+      for (Index n = 0; n < 16; ++n) {
+        const double window = detail::square(std::sin(std::numbers::pi * double(n + 1) / 17));
+        a(i, (i / 16 * 4 + n) % 64) = window * test::dft_entry(i % 16, n, 16);
+      }
+    }
+    const Outcome outcome = retrieve(a, random);
+    CHECK((outcome.trusted && outcome.nmse < 1e-6));
   }
   SECTION("Plain Fourier magnitudes cannot tell x from its mirror image") {
     Matrix<Complex> a(128, 32);
@@ -130,6 +159,9 @@ TEST_CASE("retrieve_phase answers zero to zero, and names a bad magnitude") {
   const auto nothing = retrieve_phase(a, magnitudes);
   CHECK(nothing.trustworthy());
   CHECK(nothing.estimate.isZero(0));
+  magnitudes = (a * random.normal<Complex>(10, 1)).cwiseAbs();
+  magnitudes(7) = -1e-3;  // as noise after the modulus can leave it
+  CHECK_NOTHROW(retrieve_phase(a, magnitudes));
   magnitudes(7) = -1;
   CHECK_THROWS_WITH(retrieve_phase(a, magnitudes), ContainsSubstring("7"));
   CHECK_THROWS_WITH(retrieve_phase(a, Vector<double>::Ones(39)), ContainsSubstring("39"));
@@ -194,7 +226,9 @@ TEST_CASE("Signs do not depend on the norms of the rows, and unrelated ones show
   for (Index i = 0; i < a.rows(); ++i) a.row(i) *= std::pow(10, 2 * random.uniform());
   CHECK(mean_squared_error(recover_from_signs(a, signs).estimate, x) < 2 * even);
   a.col(0).setZero();
-  CHECK_FALSE(recover_from_signs(a, (a * x).cwiseSign()).trustworthy());
+  const auto result = recover_from_signs(a, (a * x).cwiseSign(), {.signal_power = 4});
+  CHECK((result.trustworthy() && result.unseen == 1));
+  CHECK_THAT(result.estimate.squaredNorm(), WithinRel(400, 1e-12));
 }
 
 TEST_CASE("Table: successes in 20 trials", "[.][phase-tables]") {

@@ -24,7 +24,7 @@ const BernoulliGaussian prior{0.1};
 template <Dense Values, Dense X>
 void check_honest(const Recovery<Values>& result, const X& x) {
   CHECK(result.estimate.allFinite());
-  CHECK((!result.trustworthy() || mean_squared_error(result.estimate, x) < 10 * result.mse));
+  CHECK((result.trustworthy() && mean_squared_error(result.estimate, x) < 10 * result.mse));
 }
 
 TEST_CASE("With nothing known, the answer is as good as with the true model") {
@@ -167,7 +167,7 @@ TEST_CASE("An effect on a column that others can stand for is not claimed as kno
     Random random(1);
     const auto result = recover(problem.a, measure(problem.a, problem.x, 1e-4, random));
     const double error = mean_squared_error(result.estimate, problem.x);
-    CHECK((!result.trustworthy() || error < 10 * result.mse));
+    CHECK((result.trustworthy() && error < 10 * result.mse));
   }
 }
 
@@ -176,7 +176,7 @@ TEST_CASE("With far too few rows, the signal is not taken for noise") {
     const auto problem = sparse_problem(20, 300, 0.1, 1e-3, static_cast<std::uint64_t>(seed));
     const auto result = recover(problem.a, problem.y);
     const double error = mean_squared_error(result.estimate, problem.x);
-    CHECK((!result.trustworthy() || error < 10 * result.mse));
+    CHECK((result.trustworthy() && error < 10 * result.mse));
   }
 }
 

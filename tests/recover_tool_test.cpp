@@ -1,9 +1,12 @@
 // oamp-recover, run as a user runs it.
 #include <nlohmann/json.hpp>
+#include <oamp/channels/logistic.hpp>
 #include <oamp/core/random.hpp>
+#include <sstream>
 #include <string>
 #include <vector>
 
+#include "files/csv_output.hpp"
 #include "files/matrix_file.hpp"
 #include "report/process.hpp"
 #include "support/catch.hpp"
@@ -203,11 +206,69 @@ TEST_CASE("oamp-recover writes a result that cannot be trusted, and exits with 1
   CHECK(job.estimate().rows() == cols);
 }
 
+TEST_CASE("oamp-recover reports an offset, outliers and unseen entries, and writes the posterior") {
+  Job job;
+  job.a.col(1).setZero();
+  job.measure();
+  job.y.array() += 3;
+  job.y(9) += 50;
+  write_matrix<double>(job.measurements, job.y);
+  std::ostringstream table;
+  table << "=first";
+  for (Index j = 1; j < cols; ++j) table << ",gene" << j;
+  write_csv<double>(table << '\n', job.a);
+  job.matrix = job.scratch.write("A.csv", table.str());
+  const ProcessResult result =
+      job.run({"--json", "--posterior", job.scratch.path("posterior.csv")});
+  REQUIRE(result.status == 0);
+  const auto report = nlohmann::json::parse(result.output);
+  CHECK(report.at("reason") == "none");
+  CHECK(report.at("outliers") == nlohmann::json::array({9}));
+  CHECK(report.at("unseen") == 1);
+  CHECK_THAT(report.at("intercept").get<double>(), WithinAbs(3, 1e-3));
+  CHECK_THAT(result.errors, ContainsSubstring("offset") && ContainsSubstring("outliers"));
+  CHECK(job.mse() < 4 * oracle_mse);
+  CHECK_THAT(job.scratch.read("posterior.csv"),
+             StartsWith("name,estimate,sd,nonzero_probability\n") && ContainsSubstring("'=first") &&
+                 ContainsSubstring("\ngene249,"));
+}
+
+TEST_CASE("oamp-recover takes labels with covariates, and the convex form") {
+  Job job;
+  job.x.setZero()(3) = 20;
+  const Matrix<double> z = job.random.normal(rows, 1);
+  const std::string covariates = job.scratch.path("z.npy");
+  write_matrix<double>(covariates, z);
+  write_matrix<double>(job.measurements,
+                       observe(Logistic{}, Matrix<double>(job.a * job.x + z), job.random));
+  const ProcessResult result =
+      job.run({"--channel", "logistic", "--covariates", covariates, "--json"});
+  REQUIRE(result.status == 0);
+  CHECK_THAT(nlohmann::json::parse(result.output).at("effects").at(0).get<double>(),
+             WithinAbs(1, 0.8));
+  CHECK_THAT(job.estimate()(3), WithinAbs(20, 12));
+
+  job.measure();
+  REQUIRE(job.run({"--prior", "l1", "--lambda", "0.5"}).status == 0);
+  // The Lasso's condition for a minimum.
+  CHECK_THAT((job.a.transpose() * (job.y - job.a * job.estimate())).cwiseAbs().maxCoeff(),
+             WithinRel(0.5, 1e-2));
+  job.output = job.scratch.path("x.png");
+  CHECK(job.run({"--shape", "10x25"}).status != 2);
+  CHECK_THAT(job.scratch.read("x.png"), StartsWith("\x89PNG"));
+}
+
 TEST_CASE("oamp-recover exits with 2 on bad input, and leaves the output alone") {
   Job job;
   job.check_refused({"--sparsity", "1.5", "--noise-variance", "0"}, "--sparsity must be in (0, 1]");
   job.check_refused({"--sparsity", "0.1", "--noise-variance", "nan"}, "--noise-variance");
 
+  job.check_refused({"--intercept", "--no-intercept"}, "does not go with");
+  job.check_refused({"--shared-support", "--group-size", "4"}, "does not go with");
+  job.check_refused({"--lambda", "1"}, "needs --prior l1");
+  job.check_refused({"--shape", "25"}, "such as 96x128");
+  job.check_refused({"--channel", "poisson"}, "must be a count");
+  job.check_refused({"--weights", job.measurements}, "must not be negative");
   job.check_refused({"--prior", "laplace"}, "laplace");
   job.check_refused(sparse_model + Flags{"--truth", job.measurements}, "must be 250 x 1");
   job.check_refused(sparse_model + Flags{"--truth", job.output}, "would replace the input");

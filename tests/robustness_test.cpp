@@ -56,32 +56,39 @@ TEMPLATE_TEST_CASE("Joining and leaving a support equals a direct solve", "", do
                    std::complex<double>) {
   using S = TestType;
   const auto [a, x, y, noise] = test::sparse_problem<S>(15, 12, 0.5, 0.1);
-  const detail::NormalEquations<S> equations{test::times<S>(a.adjoint(), a),
-                                             test::times<S>(a.adjoint(), y), y.squaredNorm(), 15};
-  detail::SupportModel<S> model(equations, 12);
-  model.rebuild({3, 1, 8, 5, 0}, 0.2);
+  detail::Pool<S> pool(as_operator(a), detail::Selection::all(15), detail::Selection::all(12), 0);
+  detail::SupportModel<S> model;
+  model.load(pool, y);
+  model.rebuild({3, 1, 8, 5, 0}, Vector<double>::Constant(12, 0.2));
   model.remove(1);
   model.add(10);
   model.remove(3);
-  detail::SupportModel<S> fresh(equations, 12);
-  fresh.rebuild({0, 5, 8, 10}, 0.2);
 
   Matrix<S> masked = Matrix<S>::Zero(15, 12);
   for (const Index j : {0, 5, 8, 10}) masked.col(j) = a.col(j);
-  CHECK(test::relative_error(model.mean(), test::times<S>(test::ridge_inverse(masked, 0.2), y)) <
-        1e-12);
-  CHECK_THAT(model.log_evidence(0.1), WithinRel(fresh.log_evidence(0.1), 1e-12));
+  const Vector<S> mean = test::times<S>(test::ridge_inverse(masked, 0.2), y);
+  for (const Index j : {0, 5, 8, 10}) CHECK(std::abs(model.mean(j) - mean(j)) < 1e-12);
+  Matrix<S> covariance = test::times<S>(masked, masked.adjoint()) / 0.2;
+  covariance.diagonal().array() += 1;
+  CHECK_THAT(model.log_determinant(),
+             WithinRel(covariance.ldlt().vectorD().real().array().log().sum(), 1e-12));
+  CHECK_THAT(model.misfit(),
+             WithinRel(std::real(y.dot(y - test::times<S>(masked, mean).col(0))), 1e-12));
 
-  // What the data say of an entry must not depend on whether it is a member.
-  S inside{};
-  S outside{};
-  double inside_scale = 0;
-  double outside_scale = 0;
-  model.cavity(5, inside, inside_scale);
+  // What the data say of an entry must not depend on whether it is a member, nor on whether the
+  // member that it could replace has left yet.
+  using Factors = typename detail::SupportModel<S>::Factors;
+  Factors inside{Eigen::ArrayXd(12), Eigen::ArrayXd(12)};
+  Factors instead = inside;
+  Factors outside = inside;
+  model.weigh(0, 12, inside);
+  model.weigh_without(5, instead);
   model.remove(5);
-  model.cavity(5, outside, outside_scale);
-  CHECK(std::abs(inside - outside) < 1e-12);
-  CHECK_THAT(inside_scale, WithinRel(outside_scale, 1e-12));
+  model.weigh(0, 12, outside);
+  CHECK_THAT(inside.gain(5), WithinRel(outside.gain(5), 1e-10));
+  CHECK_THAT(inside.narrowing(5), WithinRel(outside.narrowing(5), 1e-10));
+  CHECK_THAT(instead.gain(2), WithinRel(outside.gain(2), 1e-10));
+  CHECK_THAT(instead.narrowing(2), WithinRel(outside.narrowing(2), 1e-10));
 }
 
 }  // namespace oamp::robustness

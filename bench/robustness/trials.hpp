@@ -68,7 +68,9 @@ Trial solve(const Case<S>& row, const System<Working>& system, const Vector<S>& 
   const double error =
       (result.estimate.template cast<S>() - unit * x).squaredNorm() / static_cast<double>(x.size());
   const double power = unit == 0 ? 1 : unit * unit;
-  return {error / power, result.mse / power, 0, result.status, result.method, result.iterations};
+  // The true error is over all entries, so those that A does not see count in the reported one too.
+  const double reported = result.unseen > 0 ? double(result.variance.mean()) : result.mse;
+  return {error / power, reported / power, 0, result.status, result.method, result.iterations};
 }
 
 /// `signals` runs on one matrix, which `seed` draws.

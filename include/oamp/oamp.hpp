@@ -10,7 +10,9 @@
 #undef max
 
 #include <oamp/channels/awgn.hpp>
+#include <oamp/channels/logistic.hpp>
 #include <oamp/channels/magnitude.hpp>
+#include <oamp/channels/poisson.hpp>
 #include <oamp/channels/sign.hpp>
 #include <oamp/convex/l1.hpp>
 #include <oamp/convex/picture.hpp>
@@ -20,7 +22,9 @@
 #include <oamp/denoisers/constellation.hpp>
 #include <oamp/denoisers/gaussian.hpp>
 #include <oamp/denoisers/gaussian_mixture.hpp>
+#include <oamp/denoisers/group_sparse.hpp>
 #include <oamp/denoisers/grouped.hpp>
+#include <oamp/denoisers/non_negative.hpp>
 #include <oamp/denoisers/pointwise.hpp>
 #include <oamp/denoisers/probed.hpp>
 #include <oamp/denoisers/soft_threshold.hpp>

@@ -1,37 +1,21 @@
 #include "recovery/method.hpp"
 
 #include <algorithm>
+#include <oamp/channels/logistic.hpp>
+#include <oamp/channels/poisson.hpp>
+#include <oamp/channels/sign.hpp>
 #include <oamp/denoisers/bernoulli_gaussian.hpp>
 #include <oamp/denoisers/bpsk.hpp>
+#include <oamp/denoisers/group_sparse.hpp>
+#include <oamp/denoisers/non_negative.hpp>
 #include <oamp/denoisers/soft_threshold.hpp>
 #include <oamp/recover.hpp>
-#include <oamp/recover_from_signs.hpp>
-#include <oamp/retrieve_phase.hpp>
 #include <oamp/solvers/amp.hpp>
 
 #include "cli/chosen_estimator.hpp"
 
 namespace oamp::tools {
 namespace {
-
-/// `recover` is OAMP with the LMMSE estimator; any other choice needs a solver of its own.
-bool uses_recover(const Choices& choices) {
-  return choices.algorithm == "oamp" && choices.estimator == "lmmse";
-}
-
-bool uses_bernoulli_gaussian(const Choices& choices) {
-  return choices.prior.empty() || choices.prior == "bernoulli-gaussian";
-}
-
-/// An operator or system for measurements of type S.
-template <ToolNumber S, Measurement A>
-auto in_field(A a) {
-  if constexpr (std::same_as<S, ScalarOf<A>>) {
-    return a;
-  } else {
-    return complexify(a);
-  }
-}
 
 /// E|x|^2 from the energy of y that the noise leaves unexplained.
 template <ToolNumber S>
@@ -49,143 +33,116 @@ template <ToolNumber S>
 std::optional<SignalLaw> stated_law(const Operator<S>& a, const Matrix<S>& y,
                                     const Choices& choices) {
   if (choices.prior == "bpsk") return Bpsk{choices.signal_power.value_or(1)}.law();
-  if (!uses_bernoulli_gaussian(choices) || !choices.sparsity) return std::nullopt;
-  const double power =
-      choices.signal_power ? *choices.signal_power : signal_power_in(a, y, choices);
+  if (!choices.sparsity || !(choices.prior.empty() || choices.prior == "bernoulli-gaussian"))
+    return std::nullopt;
+  const double power = choices.signal_power        ? *choices.signal_power
+                       : choices.channel == "sign" ? 1
+                                                   : signal_power_in(a, y, choices);
   return BernoulliGaussian{*choices.sparsity, power}.law();
 }
 
-/// `recover` with whatever the flags state.
-template <ToolNumber S>
-Recovery<Matrix<S>> recover_stated(const System<S>& system, const Matrix<S>& y,
-                                   const std::optional<SignalLaw>& law, const Choices& choices) {
-  const RecoverOptions options{.noise_variance = choices.noise_variance};
-  if (choices.prior == "soft-threshold") return recover(system, y, SoftThreshold{}, options);
-  if (law) return recover(system, y, GaussianMixture(*law), options);
-  return recover(system, y, options);
+/// `recover` through this channel, with the prior that the flags name.
+template <ToolNumber S, Measurement A, Channel<S> C>
+Recovery<Matrix<S>> with_prior(const A& a, const Operator<S>& op, const Matrix<S>& y,
+                               const C& channel, const Choices& choices, RecoverOptions options) {
+  if constexpr (std::same_as<C, Awgn>) {
+    if (choices.prior == "soft-threshold") return recover(a, y, SoftThreshold{}, options);
+    if (choices.prior == "l1") return recover(a, y, L1{choices.lambda}, options);
+    if (choices.shared_support) return recover(a, y, SharedSupport{}, options);
+    if (!choices.shape.empty()) return recover(a, y, Picture{parse_shape(choices.shape)}, options);
+  }
+  if (choices.prior == "non-negative") return recover(a, y, channel, NonNegative{}, options);
+  if (choices.group_size) return recover(a, y, channel, GroupSparse{*choices.group_size}, options);
+  const std::optional<SignalLaw> law = stated_law(op, y, choices);
+  if (!law) return recover(a, y, channel, options);
+  // The energy of such a y says nothing of that of x.
+  if ((choices.channel == "logistic" || choices.channel == "poisson") && !choices.signal_power &&
+      choices.prior != "bpsk")
+    options.stated = StatedModel::refined;
+  return recover(a, y, channel, GaussianMixture(*law), options);
 }
 
-/// Runs a plain solver, which `make` builds from a denoiser.
-template <ToolNumber S, std::invocable<SoftThreshold> Make>
-Solution<S> iterate(Make make, const Matrix<S>& y, const std::optional<SignalLaw>& law,
-                    double noise_variance) {
-  const auto finish = [&](auto solver) -> Solution<S> {
-    solver.reset(y, {.noise_variance = noise_variance});
-    return {run(solver)};
+/// Replaces the estimate by that of the plain iteration that the flags name, on the same model. Its
+/// error is what the posterior expects of it.
+template <ToolNumber S>
+void iterate_plainly(const Operator<S>& op, const Matrix<S>& y, const Choices& choices,
+                     Recovery<Matrix<S>>& result) {
+  const auto finish = [&](auto solver) {
+    solver.reset(y, {.noise_variance = result.noise_variance});
+    return run(solver);
   };
-  return law ? finish(make(GaussianMixture(*law))) : finish(make(SoftThreshold{}));
-}
-
-/// A plain solver cannot tell when it misjudges its error, but a second opinion can.
-template <ToolNumber S>
-void cross_check(Result<Matrix<S>>& result, const Recovery<Matrix<S>>& second) {
-  for (Index k = 0; k < result.estimate.cols(); ++k) {
-    Report& report = result.columns[std::size_t(k)];
-    const Report& other = second.columns[std::size_t(k)];
-    const double distance = (result.estimate.col(k) - second.estimate.col(k)).squaredNorm() /
-                            double(result.estimate.rows());
-    const bool agrees =
-        distance + other.mse <= 5 * report.mse + detail::rounding_noise<S> * 1e3 *
-                                                     second.estimate.col(k).cwiseAbs2().mean();
-    if (!agrees || !other.trustworthy())
-      report.status = std::max(report.status, Status::unreliable);
+  const auto with = [&](const auto& denoiser) {
+    if (choices.algorithm == "amp") return finish(Amp{op, denoiser});
+    return finish(Oamp{op, ChosenEstimator::named(choices.estimator), denoiser});
+  };
+  const Result<Matrix<S>> plain =
+      choices.prior == "soft-threshold"
+          ? with(SoftThreshold{})
+          : with(GaussianMixture(result.law.value_or(BernoulliGaussian{1}.law())));
+  const Matrix<double> distance = (plain.estimate - result.estimate).cwiseAbs2();
+  result.variance += distance;
+  result.estimate = plain.estimate;
+  for (std::size_t k = 0; k < plain.columns.size(); ++k) {
+    Report& report = result.columns[k];
+    report.mse += distance.col(Index(k)).mean();
+    report.iterations = plain.columns[k].iterations;
+    if (plain.columns[k].status <= report.status) continue;
+    report.status = plain.columns[k].status;
+    result.reason = result.models[k].reason =
+        report.status == Status::iteration_limit ? Reason::still_moving : Reason::coherent_columns;
   }
   static_cast<Report&>(result) = detail::summarise(result.columns);
 }
 
-/// Phase retrieval for each column of y.
+/// The one place where the flags choose a channel. `op` is `a` for numbers of type S.
 template <ToolNumber S, Measurement A>
-Result<Matrix<S>> from_magnitudes(const A& a, const Matrix<S>& y, const Choices& choices) {
-  if (!y.imag().isZero(0)) detail::reject("magnitudes must be real, but y is complex");
-  Result<Matrix<S>> result;
-  result.estimate.resize(a.cols(), y.cols());
-  for (Index k = 0; k < y.cols(); ++k) {
-    const Vector<double> magnitudes = y.col(k).real();
-    const auto found =
-        retrieve_phase(a, magnitudes, {.noise_variance = choices.noise_variance.value_or(0)});
-    result.estimate.col(k) = found.estimate;
-    result.columns.push_back(found);
+Recovery<Matrix<S>> with_channel(const A& a, const Operator<S>& op, const Matrix<S>& y,
+                                 const Choices& choices, const RecoverOptions& options) {
+  if (choices.channel == "sign") return with_prior(a, op, y, Sign{}, choices, options);
+  if (choices.channel == "magnitude") return with_prior(a, op, y, Magnitude{}, choices, options);
+  if constexpr (!is_complex<S>) {
+    if (choices.channel == "logistic") return with_prior(a, op, y, Logistic{}, choices, options);
+    if (choices.channel == "poisson") return with_prior(a, op, y, Poisson{}, choices, options);
   }
-  static_cast<Report&>(result) = detail::summarise(result.columns);
+  if (choices.channel != "linear")
+    detail::reject("--channel ", choices.channel, " needs real data");
+  Recovery<Matrix<S>> result = with_prior(a, op, y, Awgn{}, choices, options);
+  if (choices.plain_iteration()) iterate_plainly(op, y, choices, result);
   return result;
-}
-
-/// The one place where the flags choose a solver.
-template <ToolNumber S, Measurement A>
-Solution<S> solve_model(const A& a, const Matrix<S>& y, const Choices& choices) {
-  const Operator<S> op = in_field<S>(as_operator(a));
-  if (choices.channel == "sign") {
-    const SignOptions options{.signal_power = choices.signal_power.value_or(1)};
-    return {recover_from_signs(in_field<S>(prepare(a, {.many_solves = false})), y, options),
-            "generalised_oamp"};
-  }
-  if (choices.channel == "magnitude")
-    return {from_magnitudes<S>(op, y, choices), "phase_retrieval"};
-
-  std::optional<SignalLaw> law = stated_law(op, y, choices);
-  const bool thresholding = choices.prior == "soft-threshold";
-  const System<S> system = in_field<S>(prepare(a, detail::preparation_for(y.cols(), a.cols())));
-  const Recovery<Matrix<S>> recovered = recover_stated(system, y, law, choices);
-  const bool contradicted = std::any_of(recovered.models.begin(), recovered.models.end(),
-                                        [](const Model& model) { return model.contradicted; });
-  if (uses_recover(choices))
-    return {recovered, std::string(to_string(recovered.method)), contradicted};
-
-  const auto amp = [&](auto denoiser) { return Amp{op, denoiser}; };
-  if ((!law || contradicted) && !thresholding)
-    law = recovered.law.value_or(BernoulliGaussian{1}.law());
-  const auto oamp = [&](auto denoiser) {
-    return Oamp{system, ChosenEstimator::named(choices.estimator), denoiser};
-  };
-  const double noise_variance = recovered.noise_variance;  // as stated, unless contradicted
-  Solution<S> solution = choices.algorithm == "amp" ? iterate<S>(amp, y, law, noise_variance)
-                                                    : iterate<S>(oamp, y, law, noise_variance);
-  cross_check(solution.result, recovered);
-  solution.contradicted = contradicted;
-  return solution;
 }
 
 /// The one place where a file becomes an operator, with entries of type T.
 template <ToolNumber T, ToolNumber S>
-Solution<S> solve_stored(MatrixData a, const Matrix<S>& y, const Choices& choices) {
-  if (!a.is_sparse()) return solve_model(std::move(a).dense<T>(), y, choices);
-  return solve_model(std::move(a).sparse<T>(), y, choices);
+Recovery<Matrix<S>> solve_stored(MatrixData data, const Matrix<S>& y, const Choices& choices,
+                                 const RecoverOptions& options) {
+  const Operator<T> a = data.is_sparse() ? as_operator(std::move(data).sparse<T>())
+                                         : as_operator(std::move(data).dense<T>());
+  if constexpr (std::same_as<S, T>) {
+    return with_channel(a, a, y, choices, options);
+  } else {
+    return with_channel(a, complexify(a), y, choices, options);
+  }
 }
 
 }  // namespace
 
-std::vector<std::string> check_choices(const Choices& choices) {
-  if (choices.sparsity) detail::require_fraction("--sparsity", *choices.sparsity);
-  if (choices.signal_power) detail::require_positive("--signal-power", *choices.signal_power);
-  if (choices.noise_variance) {
-    detail::require_non_negative("--noise-variance", *choices.noise_variance);
-  }
-
-  std::vector<std::string> unused;
-  if (choices.channel != "linear") {
-    const bool signs = choices.channel == "sign";
-    if (!choices.prior.empty()) unused.emplace_back("--prior");
-    if (choices.sparsity) unused.emplace_back("--sparsity");
-    if (choices.signal_power && !signs) unused.emplace_back("--signal-power");
-    if (choices.noise_variance && signs) unused.emplace_back("--noise-variance");
-    if (choices.algorithm != "oamp") unused.emplace_back("--algorithm");
-    if (choices.estimator != "lmmse") unused.emplace_back("--estimator");
-    return unused;
-  }
-  if (choices.sparsity && !uses_bernoulli_gaussian(choices)) unused.emplace_back("--sparsity");
-  if (choices.signal_power && choices.prior != "bpsk" &&
-      !(choices.sparsity && uses_bernoulli_gaussian(choices))) {
-    unused.emplace_back("--signal-power");
-  }
-  if (choices.algorithm == "amp" && choices.estimator != "lmmse")
-    unused.emplace_back("--estimator");
-  return unused;
-}
-
 template <ToolNumber S>
-Solution<S> solve(MatrixData a, const Matrix<S>& y, const Choices& choices) {
-  if (a.field() == Field::real) return solve_stored<double>(std::move(a), y, choices);
-  return solve_stored<S>(std::move(a), y, choices);
+Recovery<Matrix<S>> solve(MatrixData a, const Matrix<S>& y, const Choices& choices,
+                          RecoverOptions options) {
+  options.noise_variance = choices.noise_variance;
+  if (choices.channel == "sign") options.signal_power = choices.signal_power;
+  if (choices.field == "real") options.field = Field::real;
+  if (choices.intercept || choices.no_intercept) options.intercept = choices.intercept;
+  options.outliers = !choices.no_outliers;
+  if (choices.plain_iteration()) {
+    if (choices.intercept || options.covariates || options.weights) {
+      detail::reject(
+          "--algorithm and --estimator do not go with --intercept, --covariates or --weights");
+    }
+    options.intercept = options.outliers = false;
+  }
+  if (a.field() == Field::real) return solve_stored<double>(std::move(a), y, choices, options);
+  return solve_stored<S>(std::move(a), y, choices, options);
 }
 
 Matrix<Complex> visible_truth(Matrix<Complex> truth, const Matrix<Complex>& estimate,
@@ -201,7 +158,9 @@ Matrix<Complex> visible_truth(Matrix<Complex> truth, const Matrix<Complex>& esti
   return truth;
 }
 
-template Solution<double> solve<double>(MatrixData, const Matrix<double>&, const Choices&);
-template Solution<Complex> solve<Complex>(MatrixData, const Matrix<Complex>&, const Choices&);
+template Recovery<Matrix<double>> solve(MatrixData, const Matrix<double>&, const Choices&,
+                                        RecoverOptions);
+template Recovery<Matrix<Complex>> solve(MatrixData, const Matrix<Complex>&, const Choices&,
+                                         RecoverOptions);
 
 }  // namespace oamp::tools

@@ -8,7 +8,7 @@ namespace oamp {
 class Awgn : public detail::InputNoise {
  public:
   /// `noise_variance` is E|n|^2.
-  explicit Awgn(double noise_variance = 0) : InputNoise(noise_variance) {}
+  explicit Awgn(std::optional<double> noise_variance = std::nullopt) : InputNoise(noise_variance) {}
 
   /// See `Channel`.
   template <DoubleNumber Z>

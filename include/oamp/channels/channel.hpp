@@ -3,6 +3,7 @@
 #include <cmath>
 #include <complex>
 #include <concepts>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
@@ -56,6 +57,10 @@ concept CheckedChannel = Channel<C, S> &&
 template <class C>
 concept PhaseBlind = C::phase_blind;
 
+/// A channel whose y, but for its noise, is the same for any positive multiple of z.
+template <class C>
+concept ScaleBlind = C::scale_blind;
+
 /// Draws the channel's output for each entry of z.
 template <Dense Z, SampledChannel<ScalarOf<Z>> C>
 typename Z::PlainObject observe(const C& channel, const Z& z, Random& random) {
@@ -74,9 +79,14 @@ template <Number S, Channel<S> C>
 void require_outputs(const C& channel, const char* name, ConstMatrixRef<S> y) {
   if constexpr (CheckedChannel<C, S>) {
     for (Index j = 0; j < y.cols(); ++j) {
+      [[maybe_unused]] const double least = y.col(j).real().minCoeff();
       for (Index i = 0; i < y.rows(); ++i) {
         const WithPrecision<S, double> value = y(i, j);
-        if (channel.accepts(value)) continue;
+        bool accepted = channel.accepts(value);
+        if constexpr (requires { channel.accepts_together(least, value); }) {
+          accepted = accepted && channel.accepts_together(least, value);
+        }
+        if (accepted) continue;
         reject(name, "(", i, y.cols() > 1 ? ", " + to_text(j) : "", ") must be ", C::outputs,
                ", but is ", value);
       }
@@ -87,12 +97,20 @@ void require_outputs(const C& channel, const char* name, ConstMatrixRef<S> y) {
 /// The Gaussian noise n in y = f(z + n), the form of every built-in channel.
 class InputNoise {
  public:
-  /// E|n|^2.
+  /// E|n|^2, which is zero if none was given.
   [[nodiscard]] double noise_variance() const { return noise_variance_; }
+  /// Whether one was given. If not, `recover` learns it.
+  [[nodiscard]] bool states_noise() const { return stated_; }
+
+  void set_noise_variance(double variance) {
+    noise_variance_ = require_non_negative("noise_variance", variance);
+    stated_ = true;
+  }
 
  protected:
-  explicit InputNoise(double noise_variance)
-      : noise_variance_(require_non_negative("noise_variance", noise_variance)) {}
+  explicit InputNoise(std::optional<double> noise_variance) {
+    if (noise_variance) set_noise_variance(*noise_variance);
+  }
 
   template <DoubleNumber Z>
   [[nodiscard]] Z add_noise(Z z, Random& random) const {
@@ -109,7 +127,8 @@ class InputNoise {
   }
 
  private:
-  double noise_variance_;
+  double noise_variance_ = 0;
+  bool stated_ = false;
 };
 
 }  // namespace detail

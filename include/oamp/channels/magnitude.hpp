@@ -45,7 +45,8 @@ class Magnitude : public detail::InputNoise {
 
   /// `noise_variance` is E|n|^2. Weak noise of variance v that is added after a complex magnitude
   /// is taken acts like `Magnitude{2 * v}`.
-  explicit Magnitude(double noise_variance = 0) : InputNoise(noise_variance) {}
+  explicit Magnitude(std::optional<double> noise_variance = std::nullopt)
+      : InputNoise(noise_variance) {}
 
   /// See `Channel`.
   template <DoubleNumber Z>

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <oamp/channels/channel.hpp>
-#include <oamp/channels/truncated_normal.hpp>
+#include <oamp/core/truncated_normal.hpp>
 
 namespace oamp {
 
@@ -20,7 +20,8 @@ class Quantizer : public detail::InputNoise {
   static constexpr int max_bits = 16;
 
   /// `thresholds` increase strictly. `noise_variance` is E|n|^2, over both axes.
-  explicit Quantizer(const std::vector<double>& thresholds, double noise_variance = 0)
+  explicit Quantizer(const std::vector<double>& thresholds,
+                     std::optional<double> noise_variance = std::nullopt)
       : InputNoise(noise_variance), edges_{-detail::infinity} {
     detail::require_count("the number of thresholds", std::ssize(thresholds));
     for (std::size_t i = 0; i < thresholds.size(); ++i) {
@@ -37,7 +38,8 @@ class Quantizer : public detail::InputNoise {
   }
 
   /// 2^bits cells of width `step` about zero; the outer two are unbounded.
-  static Quantizer uniform(int bits, double step, double noise_variance = 0) {
+  static Quantizer uniform(int bits, double step,
+                           std::optional<double> noise_variance = std::nullopt) {
     if (bits < 1 || bits > max_bits) {
       detail::reject("bits must be between 1 and ", max_bits, ", but is ", bits);
     }

@@ -11,10 +11,12 @@ namespace oamp {
 /// x, which then comes from the prior alone.
 class Sign : public Quantizer {
  public:
+  static constexpr bool scale_blind = true;
   static constexpr std::string_view outputs = "-1 or 1 (on each axis, if complex)";
 
   /// `noise_variance` is E|n|^2.
-  explicit Sign(double noise_variance = 0) : Quantizer({0.0}, noise_variance) {}
+  explicit Sign(std::optional<double> noise_variance = std::nullopt)
+      : Quantizer({0.0}, noise_variance) {}
 
   /// See `CheckedChannel`.
   template <DoubleNumber Z>

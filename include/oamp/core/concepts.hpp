@@ -2,6 +2,7 @@
 
 #include <concepts>
 
+#include <oamp/core/random.hpp>
 #include <oamp/core/signal_law.hpp>
 #include <oamp/core/types.hpp>
 
@@ -91,6 +92,39 @@ concept PositionalDenoiser = Separable<D> && Denoiser<D, S> &&
 template <class D>
 concept PosteriorMean = requires(const D denoiser) {
   { denoiser.law() } -> std::convertible_to<SignalLaw>;
+};
+
+/// A denoiser that returns E[x | r] under a law that need not be a mixture. It knows the mean and
+/// the variance of one entry.
+template <class D>
+concept Bayesian = PosteriorMean<D> || requires(const D denoiser) {
+  { denoiser.mean() } -> std::convertible_to<std::complex<double>>;
+  { denoiser.variance() } -> std::convertible_to<double>;
+};
+
+/// A posterior mean whose signals can be simulated, from its `law()` or by its own `draw`:
+///
+///     struct Binary {  // 0 or 1
+///       static constexpr bool separable = true;
+///       double mean() const { return 0.5; }
+///       double variance() const { return 0.25; }
+///       void draw(VectorRef<double> x, Random& random) const {
+///         for (double& entry : x) entry = random.uniform() < 0.5;
+///       }
+///       double denoise(ConstVectorRef<double> r, double variance, VectorRef<double> out) const {
+///         out = 1 / (1 + ((0.5 - r.array()) / variance).exp());
+///         return (out.array() * (1 - out.array())).sum() / variance;
+///       }
+///     };
+template <class D, class S>
+concept Prior = Denoiser<D, S> && Bayesian<D> &&
+    (PosteriorMean<D> ||
+     requires(const D prior, VectorRef<S> x, Random& random) { prior.draw(x, random); });
+
+/// A denoiser that can fit its own prior to r = x + noise of a given variance, one step a call.
+template <class D, class S>
+concept Learnable = Denoiser<D, S> && requires(D denoiser, ConstVectorRef<S> r, double variance) {
+  denoiser.learn(r, variance);
 };
 
 /// A separable denoiser that commutes with a change of sign or phase, so that state evolution

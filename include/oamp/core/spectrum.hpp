@@ -102,6 +102,20 @@ class Spectrum {
   /// tr(A^H A) / N, the mean squared norm of a column.
   [[nodiscard]] double mean() const { return mean_; }
 
+  /// M less the degrees of freedom of the ridge fit with this shift: the rows left to the noise.
+  [[nodiscard]] double spare_rows(double shift) const {
+    const auto cols = static_cast<double>(cols_);
+    const double beyond_rank = std::round(static_cast<double>(rows_) - cols * (1 - null_fraction_));
+    return cols * (weights_.array() / (1 + eigenvalues_.array() / shift)).sum() +
+           std::max(beyond_rank, 0.0);
+  }
+
+  /// log det(I + A A^H / shift).
+  [[nodiscard]] double log_determinant(double shift) const {
+    return static_cast<double>(cols_) *
+           (weights_.array() * (1 + eigenvalues_.array() / shift).log()).sum();
+  }
+
   /// The same eigenvalues, for signals of another field.
   [[nodiscard]] Spectrum with_field(Field field) const {
     Spectrum other = *this;

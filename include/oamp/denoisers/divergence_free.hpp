@@ -61,7 +61,7 @@ template <std::copy_constructible D, ScaleRule Scale = OptimalScale>
 class DivergenceFree {
  public:
   /// Whether s is the extrinsic mean (38b), whose error variance is then (39b).
-  static constexpr bool extrinsic = PosteriorMean<D> && std::same_as<Scale, OptimalScale>;
+  static constexpr bool extrinsic = Bayesian<D> && std::same_as<Scale, OptimalScale>;
 
   explicit DivergenceFree(D denoiser, Scale scale = {})
       : denoiser_(std::move(denoiser)), scale_(scale) {}

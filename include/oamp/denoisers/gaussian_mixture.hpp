@@ -74,10 +74,12 @@ class GaussianMixture {
     return denoise_vector<ScalarOf<In>>(r, noise, out);
   }
 
-  /// The posterior of each entry.
+  /// The posterior of each entry. A component whose power is at most `resolution` times the
+  /// variance of the noise counts as zero.
   template <Dense In>
-  [[nodiscard]] Posterior<ScalarOf<In>> posterior(const In& r, EntryNoise noise) const {
-    return posterior_of<ScalarOf<In>>(r, noise);
+  [[nodiscard]] Posterior<ScalarOf<In>> posterior(const In& r, EntryNoise noise,
+                                                  double resolution = 0) const {
+    return posterior_of<ScalarOf<In>>(r, noise, resolution);
   }
 
   /// One step of expectation maximisation on r, which returns the log-likelihood before the step.
@@ -98,7 +100,7 @@ class GaussianMixture {
   template <Number S>
   double denoise_vector(ConstVectorRef<S> r, EntryNoise noise, VectorRef<S> out) const;
   template <Number S>
-  Posterior<S> posterior_of(ConstVectorRef<S> r, EntryNoise noise) const;
+  Posterior<S> posterior_of(ConstVectorRef<S> r, EntryNoise noise, double resolution) const;
   template <Number S>
   double learn_from(ConstVectorRef<S> r, EntryNoise noise);
   template <Number S>
@@ -144,7 +146,7 @@ class GaussianMixture {
       const Statistics& sums = statistics_[k];
       // No component dies, so that it can take up entries that are found later.
       total += component.weight = std::max(sums.count, 0.1) / entries;
-      if (sums.count < 1e-3) continue;
+      if (sums.count < 1e-3 || !(sums.information > 1e-300)) continue;
       const std::complex<double> step = component.mean == 0.0 ? 0 : sums.offset / sums.precision;
       component.mean += step;
       if (component.variance == 0) continue;
@@ -176,12 +178,13 @@ double GaussianMixture::denoise_vector(ConstVectorRef<S> r, EntryNoise noise,
 }
 
 template <Number S>
-Posterior<S> GaussianMixture::posterior_of(ConstVectorRef<S> r, EntryNoise noise) const {
+Posterior<S> GaussianMixture::posterior_of(ConstVectorRef<S> r, EntryNoise noise,
+                                           double resolution) const {
   using Real = RealOf<S>;
   Posterior<S> result{Vector<S>(r.size()), Vector<Real>(r.size()), Vector<Real>(r.size())};
   for_each_chunk<S>(r, noise, [&](Index first, const auto& chunk, const auto& /*variance*/) {
     const detail::Chunk<double> variance = chunk.moments(result.mean.data() + first);
-    const detail::Chunk<double> probability = chunk.nonzero_probability();
+    const detail::Chunk<double> probability = chunk.nonzero_probability(resolution);
     for (Index i = 0; i < variance.size(); ++i) {
       result.variance(first + i) = static_cast<Real>(variance(i));
       result.nonzero_probability(first + i) = static_cast<Real>(probability(i));

@@ -42,6 +42,7 @@ class Grouped {
   [[nodiscard]] Index size() const { return bounds_.back(); }
   /// The denoiser of each group.
   [[nodiscard]] const std::vector<D>& denoisers() const { return denoisers_; }
+  [[nodiscard]] std::vector<D>& denoisers() { return denoisers_; }
 
   /// The law of an entry picked at random.
   [[nodiscard]] SignalLaw law() const requires PosteriorMean<D> {
@@ -90,12 +91,14 @@ class Grouped {
   /// The posterior of each entry.
   template <Dense In>
   [[nodiscard]] Posterior<ScalarOf<In>> posterior(
-      const In& r, double variance) const requires std::same_as<D, GaussianMixture> {
+      const In& r, double variance,
+      double resolution = 0) const requires std::same_as<D, GaussianMixture> {
     using S = ScalarOf<In>;
     detail::require_size("the length of r", r.size(), size());
     Posterior<S> whole{Vector<S>(size()), Vector<RealOf<S>>(size()), Vector<RealOf<S>>(size())};
     for_each_part(0, size(), [&](std::size_t group, Index first, Index count) {
-      const Posterior<S> part = denoisers_[group].posterior(r.segment(first, count), variance);
+      const Posterior<S> part =
+          denoisers_[group].posterior(r.segment(first, count), variance, resolution);
       whole.mean.segment(first, count) = part.mean;
       whole.variance.segment(first, count) = part.variance;
       whole.nonzero_probability.segment(first, count) = part.nonzero_probability;

@@ -82,11 +82,13 @@ class MixturePosterior {
     return spread;
   }
 
-  /// P(x is not exactly zero | r).
-  [[nodiscard]] Values nonzero_probability() const {
+  /// P(x is from a component of more power than `resolution` times the noise | r).
+  [[nodiscard]] Values nonzero_probability(double resolution) const {
     Values sum = Values::Zero(re_.size());
     for (std::size_t k = 0; k < components_.size(); ++k) {
-      if (components_[k].variance > 0 || components_[k].mean != 0.0) sum += responsibility(k);
+      const double power = components_[k].variance + std::norm(components_[k].mean);
+      sum += (Values::Constant(sum.size(), power) > resolution * variance_)
+                 .select(responsibility(k), 0.0);
     }
     return sum.min(1);
   }

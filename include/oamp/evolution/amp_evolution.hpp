@@ -9,7 +9,7 @@ namespace oamp {
 
 /// State evolution (5) of an undamped `Amp` with the same denoiser. It holds for IID matrices
 /// only, and reads just the size, mean and field of the spectrum.
-template <Integrable D>
+template <Predictable D>
 class AmpEvolution : public detail::EvolutionBase {
  public:
   /// Takes the denoiser that the solver would. Call `reset` before the first step.

@@ -9,6 +9,7 @@
 
 #include <oamp/core/run.hpp>
 #include <oamp/core/spectrum.hpp>
+#include <oamp/denoisers/prior.hpp>
 #include <oamp/evolution/scalar_channel.hpp>
 
 namespace oamp {
@@ -34,6 +35,14 @@ struct [[nodiscard]] Prediction : EvolutionStep {
   std::vector<EvolutionStep> history;  ///< One entry for each step.
 };
 
+/// A prior that is no mixture, whose errors state evolution takes from a sample.
+template <class D>
+concept SampledPrior = !PosteriorMean<D> && Prior<D, double> && Prior<D, std::complex<double>>;
+
+/// A denoiser that state evolution can follow.
+template <class D>
+concept Predictable = Integrable<D> || SampledPrior<D>;
+
 namespace detail {
 
 /// The members that every state evolution offers.
@@ -49,6 +58,28 @@ class EvolutionBase {
     noise_variance_ = options.noise_variance;
     next_error_variance_ = law.variance() + std::norm(law.mean() - start_);
     history_.clear();
+    signals_.resize(0, 0);
+  }
+
+  /// The same when x is drawn from a prior that is no mixture. Expectations are then means over one
+  /// seeded sample, which holds them to a few percent.
+  template <Prior<double> P>
+  requires Prior<P, std::complex<double>>
+  void reset(const P& prior, const EvolutionOptions& options = {}) {
+    const PriorMoments own = prior_of(prior);
+    reset(SignalLaw({{1, own.mean, own.variance}}), options);
+    constexpr Index entries = Index{5040} * 32;  // a multiple of any usual size of groups
+    Index length = entries;
+    if constexpr (requires { prior.size(); }) length = prior.size() > 0 ? prior.size() : entries;
+    complex_ = options.field.value_or(spectrum_.field()) == Field::complex;
+    signals_.resize(length, (entries + length - 1) / length);
+    Random random(0);
+    Vector<double> real(length);
+    for (Index k = 0; k < signals_.cols(); ++k) {
+      if (complex_) draw_from<std::complex<double>>(prior, signals_.col(k), random);
+      if (!complex_) draw_from<double>(prior, real, random);
+      if (!complex_) signals_.col(k) = real;
+    }
   }
 
   /// Forgets the steps so far, and goes on from a message with this v^2.
@@ -106,9 +137,19 @@ class EvolutionBase {
     return std::max(input_variance, square(10 * epsilon<double>) * power_);
   }
 
-  template <Integrable D>
+  template <Predictable D>
   DenoiserMoments moments(D& denoiser, double input_variance) {
-    return channel_->moments(denoiser, input_variance);
+    if constexpr (SampledPrior<D>) {
+      if (signals_.size() > 0) {
+        return complex_ ? simulate<std::complex<double>>(denoiser, input_variance)
+                        : simulate<double>(denoiser, input_variance);
+      }
+    }
+    if constexpr (Integrable<D>) {
+      if (signals_.size() == 0) return channel_->moments(denoiser, input_variance);
+    }
+    reject("reset must be given a ", signals_.size() > 0 ? "SignalLaw" : "prior",
+           " for this denoiser");
   }
 
   void record(double input_variance, double mse, double next_error_variance) {
@@ -117,6 +158,23 @@ class EvolutionBase {
   }
 
  private:
+  template <Number S, Denoiser<S> D>
+  DenoiserMoments simulate(D& denoiser, double variance) const {
+    Random random(1);
+    DenoiserMoments sums;
+    const double share = ratio(1, signals_.size());
+    for (Index k = 0; k < signals_.cols(); ++k) {
+      const Vector<S> x = signals_.col(k).unaryExpr([](auto value) { return in_field<S>(value); });
+      const Vector<S> r = x + std::sqrt(variance) * random.normal<S>(x.size(), 1);
+      Vector<S> error(x.size());
+      sums.slope += share * denoiser.denoise(r, variance, error);
+      error -= x;
+      sums.mse += share * error.squaredNorm();
+      sums.error_signal += share * std::real(error.dot(x));
+    }
+    return sums;
+  }
+
   [[nodiscard]] bool diverged() const {
     if (history_.empty()) return false;
     return !(next_error_variance_ <= 1e12 * (power_ + history_.front().input_variance));
@@ -125,6 +183,8 @@ class EvolutionBase {
   Spectrum spectrum_;
   std::complex<double> start_;
   std::optional<ScalarChannel> channel_;
+  Matrix<std::complex<double>> signals_;  // a sample of x, if its law is no mixture
+  bool complex_ = false;
   double noise_variance_ = 0;
   double power_ = 0;
   double next_error_variance_ = 0;

@@ -10,13 +10,13 @@ namespace oamp {
 
 /// State evolution of an undamped `Gamp` with the same policies, when they are the true model. It
 /// holds for IID matrices only, and reads just the size, mean and field of the spectrum.
-template <IntegrableChannel C, Integrable D>
-requires PosteriorMean<D>
+template <IntegrableChannel C, Predictable D>
+requires Bayesian<D>
 class GampEvolution : public detail::EvolutionBase {
  public:
   /// Takes the policies that the solver would, and starts from the prior mean.
   GampEvolution(Spectrum spectrum, C channel, D denoiser)
-      : EvolutionBase(std::move(spectrum), denoiser.law().mean()),
+      : EvolutionBase(std::move(spectrum), detail::prior_of(denoiser).mean),
         channel_(std::move(channel)),
         denoiser_(std::move(denoiser)) {
     reset();
@@ -28,7 +28,11 @@ class GampEvolution : public detail::EvolutionBase {
     if (!(overlap >= 0 && overlap <= 1)) {
       detail::reject("overlap must be in [0, 1], but is ", overlap);
     }
-    EvolutionBase::reset(denoiser_.law(), {.field = spectrum().field()});
+    if constexpr (PosteriorMean<D>) {
+      EvolutionBase::reset(denoiser_.law(), {.field = spectrum().field()});
+    } else {
+      EvolutionBase::reset(denoiser_, {.field = spectrum().field()});
+    }
     if (overlap > 0) {
       restart(resolvable(moments(denoiser_, resolvable(power() * (1 - overlap) / overlap)).mse));
     }

@@ -14,7 +14,7 @@ namespace oamp {
 /// State evolution (36) of an undamped `Oamp` with the same policies, for a large matrix with this
 /// spectrum and random singular vectors.
 template <LinearEstimator E, std::copy_constructible D>
-requires Integrable<detail::InnerOf<D>>
+requires Predictable<detail::InnerOf<D>>
 class OampEvolution : public detail::EvolutionBase {
   using Message = detail::AsDivergenceFree<D>;
 

@@ -10,13 +10,7 @@
 
 namespace oamp {
 
-/// A denoiser that can fit its own prior to r = x + noise of a given variance, one step a call.
-template <class D, class S>
-concept Learnable = Denoiser<D, S> && requires(D denoiser, ConstVectorRef<S> r, double variance) {
-  denoiser.learn(r, variance);
-};
-
-/// A solver whose model can be changed between steps: `Oamp` or `Amp`.
+/// A solver whose model can be changed between steps, as that of each of the four can.
 template <class I>
 concept AdaptableSolver = BatchIteration<I> && requires(I solver, Index column, double variance) {
   solver.denoiser(column);
@@ -49,21 +43,37 @@ class Learning : public Solver {
       if (options_.noise) {
         const double noise = this->fitted_noise_variance(k);
         // A noise variance that is far too low grows for many steps before the estimate feels it.
-        if (noise > 1.02 * this->report(k).noise_variance)
+        if (!generalised && noise > 1.02 * this->report(k).noise_variance)
           signal.column(k).change = detail::infinity;
         this->set_noise_variance(k, noise);
       }
       if constexpr (Learnable<std::remove_cvref_t<decltype(this->denoiser(k))>, S>) {
-        // Passes over r are cheap beside the products, except for fast transforms at large N.
-        const int passes = this->input().rows() > Index{1} << 13U ? 1 : 3;
-        for (int pass = 0; options_.prior && pass < passes; ++pass) {
-          this->denoiser(k).learn(this->input().col(k), this->report(k).input_variance);
-        }
+        if (options_.prior) refit_prior(k);
       }
     });
+    signal.retire();
   }
 
  private:
+  static constexpr bool generalised = requires(const Solver& solver) { solver.stretch(); };
+
+  void refit_prior(Index k) {
+    const auto refit = [&](ConstVectorRef<S> r, double variance) {
+      // Passes over r are cheap beside the products, except for fast transforms at large N.
+      const int passes = r.size() > Index{1} << 13U ? 1 : 3;
+      for (int pass = 0; pass < passes; ++pass) this->denoiser(k).learn(r, variance);
+    };
+    const double variance = this->report(k).input_variance;
+    if constexpr (generalised) {
+      const double stretch = this->stretch(k);
+      refit(this->input().col(k) / static_cast<RealOf<S>>(stretch),
+            variance / detail::square(stretch));
+      this->hold_power(k);
+    } else {
+      refit(this->input().col(k), variance);
+    }
+  }
+
   LearningOptions options_;
 };
 

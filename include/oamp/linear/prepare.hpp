@@ -148,20 +148,29 @@ System<S> matrix_system(const DenseStorage<S>& a, const PrepareOptions& options)
   return dense_system(a, options);
 }
 
+/// The system, with a note of the memory that work on it may take.
+template <Number S>
+System<S> limited(System<S> system, const PrepareOptions& options) {
+  system.notes().memory_limit = options.memory_limit;
+  return system;
+}
+
 }  // namespace detail
 
 /// Factorises a dense matrix once, for any number of solves. A named matrix is borrowed, and must
 /// outlive the system and its solvers unchanged; `std::move` hands it over.
 template <Dense A>
 System<ScalarOf<A>> prepare(A&& matrix, const PrepareOptions& options = {}) {
-  return detail::matrix_system(detail::store(std::forward<A>(matrix)), options);
+  return detail::limited(detail::matrix_system(detail::store(std::forward<A>(matrix)), options),
+                         options);
 }
 
 /// Makes a sparse matrix ready, borrowed in the same way. All but a small one stay sparse: a
 /// banded one gets sparse Cholesky factors, and any other conjugate gradients.
 template <Sparse A>
 System<ScalarOf<A>> prepare(A&& matrix, const PrepareOptions& options = {}) {
-  return detail::operator_system(as_operator(std::forward<A>(matrix)), options);
+  return detail::limited(detail::operator_system(as_operator(std::forward<A>(matrix)), options),
+                         options);
 }
 
 /// Makes an operator ready, and checks its adjoint unless it is a `ReorderableOperator`. If its
@@ -183,7 +192,7 @@ System<typename A::Scalar> prepare(const A& op,
     detail::examine(checked);
     return detail::column_system(checked, op.column_energies());
   } else {
-    return detail::operator_system(as_operator(op), options);
+    return detail::limited(detail::operator_system(as_operator(op), options), options);
   }
 }
 

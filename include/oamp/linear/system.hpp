@@ -46,14 +46,11 @@ struct Factorisation {
   bool coarse_is_rotated = false;                    ///< `coarse` has `gram->rotate` built in.
 };
 
-template <Number S>
-struct Diagnosis;
-
-/// Where `recover` keeps what it finds out about a matrix, so that it looks only once.
-template <Number S>
-struct DiagnosisCache {
+/// Where a caller keeps what it finds out about a matrix, so that it looks only once.
+struct Notes {
   std::mutex mutex;
-  std::shared_ptr<const Diagnosis<S>> value;
+  std::shared_ptr<const void> value;
+  std::optional<double> memory_limit;  ///< That which `prepare` was given.
 };
 
 }  // namespace detail
@@ -84,13 +81,12 @@ class System {
   [[nodiscard]] const detail::Factorisation<S>& factorisation() const { return factorisation_; }
 
   /// For `recover`.
-  [[nodiscard]] detail::DiagnosisCache<S>& diagnosis_cache() const { return *diagnosis_; }
+  [[nodiscard]] detail::Notes& notes() const { return *notes_; }
 
  private:
   Operator<S> op_;
   detail::Factorisation<S> factorisation_;
-  std::shared_ptr<detail::DiagnosisCache<S>> diagnosis_ =
-      std::make_shared<detail::DiagnosisCache<S>>();
+  std::shared_ptr<detail::Notes> notes_ = std::make_shared<detail::Notes>();
 };
 
 namespace detail {

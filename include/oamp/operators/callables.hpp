@@ -1,8 +1,10 @@
 #pragma once
 
 #include <concepts>
+#include <memory>
 #include <utility>
 
+#include <oamp/core/concepts.hpp>
 #include <oamp/core/errors.hpp>
 #include <oamp/core/types.hpp>
 
@@ -52,6 +54,26 @@ class CallableOperator {
 template <Number S = double, Product<S> Forward, Product<S> Adjoint>
 auto make_operator(Index rows, Index cols, Forward forward, Adjoint adjoint) {
   return CallableOperator<S, Forward, Adjoint>(rows, cols, std::move(forward), std::move(adjoint));
+}
+
+/// The operator that `with_orthogonal_columns` returns.
+template <LinearOperator A>
+class DeclaredColumns : public A {
+ public:
+  DeclaredColumns(A op, Vector<double> energies)
+      : A(std::move(op)), energies_(std::make_shared<const Vector<double>>(std::move(energies))) {}
+
+  /// See `OrthogonalColumns`.
+  [[nodiscard]] const Vector<double>& column_energies() const { return *energies_; }
+
+ private:
+  std::shared_ptr<const Vector<double>> energies_;
+};
+
+/// The same operator, with the promise that A^H A = diag(`energies`). It then needs no solve.
+template <LinearOperator A>
+DeclaredColumns<A> with_orthogonal_columns(A op, Vector<double> energies) {
+  return {std::move(op), std::move(energies)};
 }
 
 }  // namespace oamp

@@ -51,6 +51,11 @@ class DenseOperator final : public OperatorModel<S> {
         unit_ * unit);
   }
 
+  [[nodiscard]] const DenseStorage<S>* dense() const override {
+    if constexpr (!narrowed) return unit_ == 1 ? &storage_ : nullptr;
+    return nullptr;
+  }
+
   bool sweep(const Sweep<S>& pass) override {
     if (storage_.transposed()) return false;
     const auto weights = Vector<S>::Map(pass.weights, rows());

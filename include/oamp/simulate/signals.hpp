@@ -6,6 +6,7 @@
 #include <oamp/core/random.hpp>
 #include <oamp/core/signal_law.hpp>
 #include <oamp/core/spectrum.hpp>
+#include <oamp/denoisers/prior.hpp>
 #include <oamp/linear/system.hpp>
 #include <oamp/operators/dense.hpp>
 
@@ -14,24 +15,13 @@ namespace oamp {
 /// `count` signals, as columns, with `size` independent entries of this law.
 template <Number S = double>
 Matrix<S> draw_signals(const SignalLaw& law, Index size, Index count, Random& random) {
-  using Wide = detail::WithPrecision<S, double>;
   for (const SignalLaw::Component& component : law.components()) {
     if (!is_complex<S> && component.mean.imag() != 0) {
       detail::reject("the number type must be complex for a law with the mean ", component.mean);
     }
   }
   Matrix<S> x(detail::require_count("size", size), detail::require_count("count", count));
-  for (Index i = 0; i < x.size(); ++i) {
-    auto component = law.components().begin();
-    double left = random.uniform();
-    while (left >= component->weight && component + 1 != law.components().end()) {
-      left -= (component++)->weight;
-    }
-    Wide value = component->mean.real();
-    if constexpr (is_complex<S>) value = component->mean;
-    if (component->variance > 0) value += std::sqrt(component->variance) * random.normal<Wide>();
-    x(i) = static_cast<S>(value);
-  }
+  for (Index k = 0; k < count; ++k) detail::draw_from_law<S>(law, x.col(k), random);
   return x;
 }
 

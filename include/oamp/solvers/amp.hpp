@@ -23,7 +23,7 @@ class Amp : public detail::SolverBase<S> {
   /// `a` is a dense matrix (borrowed if named), an operator or a prepared system.
   template <Measurement A>
   Amp(A&& a, D denoiser, const PrepareOptions& options = {})
-      : detail::SolverBase<S>(Separable<D>, !PosteriorMean<D>),
+      : detail::SolverBase<S>(Separable<D>, !Bayesian<D>),
         op_(as_operator(std::forward<A>(a))),
         coarse_op_(options.mixed_precision ? op_.coarse() : std::nullopt),
         gain_(op_.squared_norm() / static_cast<double>(op_.cols())),
@@ -62,7 +62,7 @@ class Amp : public detail::SolverBase<S> {
       column.damping = this->report(k).iterations == 0 ? 1 : options_.damping;
       signal.update_message(k, {.of_estimate = 1}, column.damping);
       const double coarse_jitter = coarse_ ? detail::coarse_noise * column.power : 0;
-      signal.conclude(k, signal.estimated_mse(k, PosteriorMean<D>),
+      signal.conclude(k, signal.estimated_mse(k, Bayesian<D>),
                       column.settling.jitter + coarse_jitter, column.settling.settled);
     });
     signal.retire();
@@ -96,8 +96,8 @@ class Amp : public detail::SolverBase<S> {
     detail::Settling settling = {};
   };
 
-  [[nodiscard]] Column& state(Index k) { return columns_[static_cast<std::size_t>(k)]; }
-  [[nodiscard]] const Column& state(Index k) const { return columns_[static_cast<std::size_t>(k)]; }
+  [[nodiscard]] Column& state(Index k) { return detail::column_of(columns_, k); }
+  [[nodiscard]] const Column& state(Index k) const { return detail::column_of(columns_, k); }
   Operator<S>& op() { return coarse_ ? *coarse_op_ : op_; }
 
   void start(ConstMatrixRef<S> y, const SolverOptions& options) {
@@ -105,7 +105,7 @@ class Amp : public detail::SolverBase<S> {
     detail::require_same_y(op_, y);
     detail::require_measurements<S>(y, op_.rows());
     options_ = options;
-    const detail::Prior prior = detail::prior_of(denoiser_);
+    const detail::PriorMoments prior = detail::prior_of(denoiser_);
     detail::SignalStage<S>& signal = this->signal();
     signal.reset(op_.cols(), y.cols(), prior);
     y_ = y;

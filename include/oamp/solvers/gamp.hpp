@@ -102,7 +102,7 @@ class Gamp : public detail::GeneralisedBase<S, C, D> {
     this->set_input_variance(
         0, std::max(start.variance / overlap, detail::rounding_noise<S> * start.signal_power));
     image_is_stale_ = !signal.pass(op(), weights_, image_, this->denoise());
-    signal.column(0).report.mse = signal.estimated_mse(0, PosteriorMean<D>);
+    signal.column(0).report.mse = signal.estimated_mse(0, Bayesian<D>);
     propagate(0, unshrink);
     if (start.prediction.size() == 0) return;
     op().apply(start.estimate, weights_);

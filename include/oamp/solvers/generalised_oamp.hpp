@@ -15,7 +15,7 @@ namespace oamp {
 /// estimate of A x serves as the data of one OAMP step, whose LMMSE fit is in turn made extrinsic
 /// for the channel. It owns its policies and buffers; use one for each thread.
 template <Number S, Channel<S> C, Denoiser<S> D>
-requires PosteriorMean<D>
+requires Bayesian<D>
 class GeneralisedOamp : public detail::GeneralisedBase<S, C, D> {
   using Base = detail::GeneralisedBase<S, C, D>;
   using Real = RealOf<S>;

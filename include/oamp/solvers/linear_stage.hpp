@@ -138,12 +138,8 @@ class LinearStage {
 
   /// The energy of the noise that this solve infers, over the measurements that it leaves to noise.
   [[nodiscard]] double inferred_noise(const Solve& solve, Index k) const {
-    const auto cols = static_cast<double>(cols_);
-    const double beyond_rank =
-        std::round(static_cast<double>(rows_) - cols * (1 - spectrum().null_fraction()));
-    const auto shares = solve.shift / (spectrum().eigenvalues().array() + solve.shift);
     return (square(solve.shift) * solve.energies.plain + outside_(k)) /
-           (cols * (spectrum().weights().array() * shares).sum() + std::max(beyond_rank, 0.0));
+           spectrum().spare_rows(solve.shift);
   }
 
   /// out = A^H u.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -28,7 +30,7 @@ class Oamp : public detail::SolverBase<S> {
   /// `DivergenceFree` with the optimal scale.
   template <Measurement A>
   Oamp(A&& a, E estimator, D denoiser)
-      : detail::SolverBase<S>(Separable<Inner>, !PosteriorMean<Inner>),
+      : detail::SolverBase<S>(Separable<Inner>, !Bayesian<Inner>),
         linear_(prepare(std::forward<A>(a))),
         estimator_(std::move(estimator)),
         message_(std::move(denoiser)) {}
@@ -75,7 +77,15 @@ class Oamp : public detail::SolverBase<S> {
     if (Message::extrinsic && this->report(column).iterations == 0) {
       state(column).propagated = detail::prior_of(replacement).variance;
     }
-    denoiser(column) = std::move(replacement);
+    if constexpr (std::is_move_assignable_v<Inner>) {
+      denoiser(column) = std::move(replacement);
+    } else {  // as for a lambda that captures
+      Inner* place = &denoiser(column);
+      [&]() noexcept {
+        std::destroy_at(place);
+        std::construct_at(place, std::move(replacement));
+      }();
+    }
   }
 
   /// After `reset`, starts one right-hand side from a divergence-free s with this error variance.
@@ -93,9 +103,14 @@ class Oamp : public detail::SolverBase<S> {
     state(column).noise_variance = detail::require_non_negative("noise_variance", variance);
   }
 
-  /// The noise variance that the last step's residual suggests. It needs the `robust` rule.
+  /// The noise variance that the last step's residual suggests, but none so low that the fit would
+  /// leave almost no rows to show it. It needs the `robust` rule.
   [[nodiscard]] double fitted_noise_variance(Index column) const {
-    return linear_.inferred_noise(expected_solve(column), column);
+    const Solve& solve = expected_solve(column);
+    const double wanted = std::min(detail::least_spare_rows, double(linear_.rows()) / 4);
+    const double shortfall = std::min(wanted / linear_.spectrum().spare_rows(solve.shift), 2.0);
+    return std::max(linear_.inferred_noise(solve, column),
+                    shortfall * state(column).noise_variance);
   }
 
   /// The whitened energy of the last step's residual, over what the model predicts: near 1 if the
@@ -126,8 +141,8 @@ class Oamp : public detail::SolverBase<S> {
     Solve expected_solve = {};
   };
 
-  [[nodiscard]] Column& state(Index k) { return columns_[static_cast<std::size_t>(k)]; }
-  [[nodiscard]] const Column& state(Index k) const { return columns_[static_cast<std::size_t>(k)]; }
+  [[nodiscard]] Column& state(Index k) { return detail::column_of(columns_, k); }
+  [[nodiscard]] const Column& state(Index k) const { return detail::column_of(columns_, k); }
 
   [[nodiscard]] const Solve& expected_solve(Index k) const {
     if (state(k).expected_solve.shift < 0) {
@@ -145,7 +160,7 @@ class Oamp : public detail::SolverBase<S> {
     }
     linear_.load(y, detail::available_workers(), !ShiftedEstimator<E>);
     options_ = options;
-    const detail::Prior prior = detail::prior_of(message_.inner());
+    const detail::PriorMoments prior = detail::prior_of(message_.inner());
     detail::SignalStage<S>& signal = this->signal();
     signal.reset(linear_.cols(), y.cols(), prior);
     residual_is_stale_ = prior.mean != 0.0;
@@ -269,7 +284,7 @@ class Oamp : public detail::SolverBase<S> {
     }
     const double coarse_jitter =
         linear_.coarse() ? detail::coarse_noise * column.noise_gain * linear_.power(k) : 0;
-    signal.conclude(k, signal.estimated_mse(k, PosteriorMean<Inner>),
+    signal.conclude(k, signal.estimated_mse(k, Bayesian<Inner>),
                     column.settling.jitter + coarse_jitter, column.settling.settled);
   }
 

@@ -72,6 +72,10 @@ inline Settling settling(double before, double now, double rounding) {
   return {std::abs(now - before) <= 0.01 * now, rounding};
 }
 
+/// Rows that a learned noise variance must rest on. From fewer, its posterior has no variance, and
+/// expectation maximisation runs it down to zero.
+inline constexpr double least_spare_rows = 4;
+
 /// An error variance this many times the first one means divergence.
 inline constexpr double divergent_growth = 1e6;
 

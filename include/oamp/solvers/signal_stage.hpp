@@ -5,6 +5,7 @@
 #include <complex>
 #include <numeric>
 #include <optional>
+#include <ranges>
 #include <stdexcept>
 #include <vector>
 
@@ -16,6 +17,16 @@
 #include <oamp/solvers/options.hpp>
 
 namespace oamp::detail {
+
+/// The record of right-hand side k. `reset` makes one for each column of y.
+template <std::ranges::random_access_range Records>
+auto& column_of(Records& records, Index k) {
+  if (records.empty()) throw std::logic_error("reset(y) must be called first");
+  if (k < 0 || k >= std::ssize(records)) {
+    reject("column must be from 0 to ", records.size() - 1, ", but is ", k);
+  }
+  return records[static_cast<std::size_t>(k)];
+}
 
 /// Runs `work(in, out)` on the listed columns only. They are gathered, unless they are all.
 template <Number S>
@@ -61,7 +72,7 @@ class SignalStage {
   SignalStage(bool separable, bool moments) : separable_(separable), moments_(moments) {}
 
   /// Starts `count` columns of `size` entries at the prior mean.
-  void reset(Index size, Index count, const Prior& prior) {
+  void reset(Index size, Index count, const PriorMoments& prior) {
     for (Matrix<S>* values : {&message_, &input_, &estimate_}) {
       ensure_size(*values, size, count);
       for_each_share(values->size(), [&](Block block) {
@@ -79,10 +90,8 @@ class SignalStage {
 
   [[nodiscard]] int workers() const { return workers_; }
   [[nodiscard]] const std::vector<Index>& active() const { return active_; }
-  [[nodiscard]] Column& column(Index k) { return columns_[static_cast<std::size_t>(k)]; }
-  [[nodiscard]] const Column& column(Index k) const {
-    return columns_[static_cast<std::size_t>(k)];
-  }
+  [[nodiscard]] Column& column(Index k) { return column_of(columns_, k); }
+  [[nodiscard]] const Column& column(Index k) const { return column_of(columns_, k); }
   [[nodiscard]] Matrix<S>& message() { return message_; }
   [[nodiscard]] const Matrix<S>& message() const { return message_; }
   [[nodiscard]] const Matrix<S>& input() const { return input_; }

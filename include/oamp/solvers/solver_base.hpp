@@ -24,8 +24,8 @@ concept MeasurementsFor = Dense<Y> &&(is_complex<S> || !is_complex<ScalarOf<Y>>)
 
 /// Where A is zero, or y is zero and the prior centred, the prior mean is the answer. Returns its
 /// error if so. `gain` is the mean squared norm of a column of A.
-inline std::optional<double> error_without_solving(const Prior& prior, double gain, double y_power,
-                                                   double noise_variance) {
+inline std::optional<double> error_without_solving(const PriorMoments& prior, double gain,
+                                                   double y_power, double noise_variance) {
   if (gain == 0) return prior.variance;
   if (y_power == 0 && prior.mean == 0.0) return std::min(prior.variance, noise_variance / gain);
   return std::nullopt;
