@@ -1,15 +1,18 @@
 // oamp-robustness [SEED [MATRICES [SIGNALS [NAME...]]]]
+// oamp-robustness composed|held-out [SEED [COUNT]]
 //
-// Runs recover on every case, or on those whose name starts with a NAME, and prints how accurate
-// and how honest it was.
+// Runs recover on every case, or on those whose name starts with a NAME, or on problems that are
+// composed at random, and prints how accurate and how honest it was.
 #include <algorithm>
 #include <chrono>
 #include <complex>
 #include <cstdio>
 #include <exception>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "composed.hpp"
 #include "trials.hpp"
 
 namespace {
@@ -77,10 +80,46 @@ void run_cases(const Plan& plan, Totals& totals) {
   }
 }
 
+/// Prints each problem that falls short, and then the counts for each trait.
+void run_compositions(const std::vector<oamp::robustness::Family>& families, std::uint64_t seed,
+                      oamp::Index count) {
+  using oamp::robustness::ComposedRun;
+  std::vector<ComposedRun> runs(static_cast<std::size_t>(std::max<oamp::Index>(count, 1)));
+  oamp::detail::for_each_block(
+      std::ssize(runs), 1, oamp::detail::available_workers(), [&](oamp::Block one) {
+        runs[std::size_t(one.offset)] = run_composed(families, seed, std::uint64_t(one.offset));
+      });
+  std::map<std::pair<std::size_t, std::string>, std::array<int, 4>> counts;
+  for (const ComposedRun& run : runs) {
+    const std::array faults{true, run.silently_wrong(), run.behind_ridge(), run.timid()};
+    for (std::size_t kind = 0; kind <= run.traits.size(); ++kind) {
+      auto& row = counts[{kind, kind < run.traits.size() ? run.traits[kind] : "all"}];
+      for (std::size_t k = 0; k < faults.size(); ++k) row[k] += faults[k] ? 1 : 0;
+    }
+    if (!run.silently_wrong()) continue;
+    std::printf("%td is silently wrong by %.0f dB:", &run - runs.data(),
+                decibels(run.understatement()));
+    for (const std::string& trait : run.traits) std::printf(" %s;", trait.c_str());
+    std::printf(" by %s\n", std::string(to_string(run.model.method)).c_str());
+  }
+  std::printf("\n%-16s %8s %15s %13s %21s\n", "trait", "problems", "silently wrong", "behind ridge",
+              "flagged or overstated");
+  for (const auto& [trait, row] : counts) {
+    std::printf("%-16s %8d %15d %13d %21d\n", trait.second.c_str(), row[0], row[1], row[2], row[3]);
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
+  if (!words.empty() && (words[0] == "composed" || words[0] == "held-out")) {
+    run_compositions(words[0] == "composed" ? oamp::robustness::tuned_families()
+                                            : oamp::robustness::held_out_families(),
+                     words.size() > 1 ? std::stoull(words[1]) : 1,
+                     words.size() > 2 ? std::stoi(words[2]) : 2000);
+    return 0;
+  }
   Plan plan;
   if (!words.empty()) plan.seed = std::stoull(words[0]);
   if (words.size() > 1) plan.matrices = std::max(std::stoi(words[1]), 1);
@@ -102,7 +141,9 @@ int main(int argc, char** argv) try {
               totals.runs, totals.false_alarms, totals.good);
   return 0;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "usage: oamp-robustness [SEED [MATRICES [SIGNALS [NAME...]]]]\n%s\n",
+  std::fprintf(stderr,
+               "usage: oamp-robustness [SEED [MATRICES [SIGNALS [NAME...]]]]\n"
+               "       oamp-robustness composed|held-out [SEED [COUNT]]\n%s\n",
                error.what());
   return 2;
 }
