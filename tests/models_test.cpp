@@ -244,6 +244,40 @@ TEST_CASE("A shared support is found where no column alone could be") {
   CHECK_THAT(decibels(mean_squared_error(result.estimate, x) / result.mse), WithinAbs(0, 2));
 }
 
+TEST_CASE("A shared support survives an offset and a gross error") {
+  Random random(1);
+  const Matrix<double> a = random.normal(80, 100);
+  const Matrix<double> x = effects(100, 5, random).asDiagonal() * random.normal(100, 3);
+  Matrix<double> y = measure(a, x, 1e-4, random).array() + 50;
+  y(11, 2) = 500;
+  const auto result = recover(a, y, SharedSupport{});
+  CHECK((result.trustworthy() && result.outliers == std::vector<Index>{11}));
+  CHECK(mean_squared_error(result.estimate, x) < 1e-6);
+}
+
+TEST_CASE("Exact signs take an intercept") {
+  Random random(GENERATE(1U, 2U, 3U));
+  const Matrix<double> a = random.normal(300, 24);
+  const Vector<double> x = effects(24, 4, random).normalized() * std::sqrt(24.0);
+  const auto result =
+      recover(a, ((a * x).array() + 2).sign().matrix(), Sign{}, {.intercept = true});
+  CHECK(mean_squared_error(result.estimate, x) < std::min(0.02, 10 * result.mse));
+  CHECK_THAT(result.intercept, WithinAbs(2, 0.6));
+}
+
+TEST_CASE("Columns that the covariates span are unseen, and one in large units hides no other") {
+  Random random(1);
+  Matrix<double> a = random.normal(120, 24);
+  Vector<double> x = effects(24, 4, random);
+  x(0) = 1;
+  const Vector<double> y = a * x + 0.01 * random.normal(120, 1);
+  const auto spanned = recover(a, y, {.covariates = &a});
+  CHECK((spanned.unseen == 24 && spanned.reason == Reason::nothing_measured));
+  a.col(0) *= 1000;
+  x(0) /= 1000;
+  CHECK(mean_squared_error(recover(a, y, L1{}).estimate, x) < 1e-4);
+}
+
 TEST_CASE("A non-negative answer stays so on a blur, and still fits") {
   Random random(1);
   const Matrix<double> a = test::blur(150, 3);

@@ -29,8 +29,11 @@ TEST_CASE("Uneven matrices and signals end near the genie, by OAMP") {
   const std::vector<Trial> trials = quick_trials(name, 3);
   // The long-run gap is below 1 dB; one run's has a standard deviation near 0.7 dB.
   CHECK(decibels(median(trials, &Trial::mse) / median(trials, &Trial::genie)) < 2.5);
-  for (const Trial& trial : trials)
-    CHECK((trial.status == Status::converged && trial.method == Method::oamp));
+  for (const Trial& trial : trials) {
+    CHECK(trial.status == Status::converged);
+    // Where OAMP stalls, another candidate may explain y as well.
+    CHECK((trial.method == Method::oamp || trial.mse > 10 * trial.genie));
+  }
 }
 
 TEST_CASE("Coherent matrices are rescued") {

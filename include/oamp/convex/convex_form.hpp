@@ -92,6 +92,8 @@ struct WeightPath {
   double first = 0;
   double last = 0;
   double ratio = 2;
+  /// Steps without a clear fall of the error, after which it has levelled off.
+  int level_steps = 3;
 };
 
 /// A weight, and the error with which it predicts unseen rows.
@@ -105,7 +107,6 @@ struct TunedWeight {
 inline TunedWeight tune_weight(WeightPath path, FunctionRef<double(double)> error_at) {
   constexpr double clear_rise = 1.05;
   constexpr double clear_fall = 0.99;
-  constexpr int most_level_steps = 3;
   std::vector<double> errors;
   std::size_t best = 0;
   int level_steps = 0;
@@ -116,7 +117,7 @@ inline TunedWeight tune_weight(WeightPath path, FunctionRef<double(double)> erro
     if (errors.back() < errors[best]) best = errors.size() - 1;
     weight /= path.ratio;
   } while (weight >= path.last && errors.back() <= clear_rise * errors[best] &&
-           level_steps <= most_level_steps);
+           level_steps <= path.level_steps);
 
   // The least of a parabola through the best error and its neighbours.
   auto steps = static_cast<double>(best);

@@ -220,7 +220,10 @@ ConvexResult<S> solve_l1(const System<S>& system, ConstVectorRef<S> y, const L1&
     return status;
   };
   // Below the last weight, rounding would decide the support.
-  const WeightPath path{lasso.zeroing_weight(), 1e3 * epsilon<S> * lasso.zeroing_weight()};
+  WeightPath path{lasso.zeroing_weight(), 1e3 * epsilon<S> * lasso.zeroing_weight()};
+  // After a column in large units has joined, the error is level until the others can.
+  const Vector<double>& values = system.spectrum().eigenvalues();
+  if (values.size() > 0) path.level_steps += std::ilogb(values.maxCoeff() / values.minCoeff()) / 2;
   if (prior.lambda) {
     result.weight = *prior.lambda;
     for (double weight = path.first / path.ratio; weight > std::max(result.weight, path.last);

@@ -143,7 +143,14 @@ Operator<S> adjusted(const Operator<S>& op, const Adjustment<S>& change) {
     Matrix<S> a = allocate<S>(change.height(), cols.size());
     for_each_block(a.cols(), 1, streaming_workers(a.size()), [&](Block column) {
       const Index j = column.offset;
-      a.col(j) = change.measured(source.stored().col(cols.at(j))) * Real(cols.factors(j));
+      const auto whole = source.stored().col(cols.at(j));
+      a.col(j) = change.measured(whole);
+      // All that is left of a column within the projected span is rounding.
+      const bool spanned =
+          change.projection.rank() > 0 &&
+          energy<S>(a.col(j)) < square(threshold::rounding_units * epsilon<S>) *
+                                    energy<S>(change.rows.template gather<S>(whole));
+      a.col(j) *= Real(spanned ? 0 : cols.factors(j));
     });
     return as_operator(std::move(a));
   }

@@ -232,7 +232,7 @@ auto Attempt<S, D>::iterate(ConstMatrixRef<S> y, const std::vector<Start<D>>& st
     if (pace.observed && report.iterations > 0 && report.status != Status::diverged) {
       found.model.contradicted = contradicted(solver, k);
       add_likelihood(y.col(k), report.mse / report.input_variance, found);
-      if (learning_.prior) count_hidden_power(found, report.input_variance);
+      if (learning_.prior || !Bayesian<D>) count_hidden_power(found, report.input_variance);
     }
     outcomes.emplace_back(std::move(found), solver.denoiser(k).inner());
   }

@@ -64,6 +64,12 @@ Answer<S> solve_by_rows(const Given<S>& given, ConstVectorRef<S> y, ChannelRule<
   Vector<double> weights = Vector<double>::Zero(rows);
   double variance = first_variance;
   int iterations = 0;
+  // The units of the columns are those before weighting, which changes with the fit.
+  Cleaning<S> cleaning{given.row_factors, Vector<S>::Ones(given.intercept ? rows : 0),
+                       given.intercept};
+  const Vector<double> norms =
+      line_norms(Problem<S>(given, y, cleaning).design().whole(), Lines::columns);
+  cleaning.units = (norms.array() > 0).select(norms, norms.maxCoeff());
   for (int round = 0;; ++round) {
     for (Index i = 0; i < rows; ++i) {
       const ChannelPosterior<Wide> seen = rule(y(i), belief(i), variance);
@@ -77,8 +83,8 @@ Answer<S> solve_by_rows(const Given<S>& given, ConstVectorRef<S> y, ChannelRule<
     }
     const Vector<S> measured =
         (weights.array() > 0).select(pull.array() / weights.array(), Wide(0)).template cast<S>();
-    const Vector<S> ones = given.intercept ? Vector<S>::Ones(rows) : Vector<S>();
-    const Problem<S> problem(given, measured, {weights.cwiseSqrt(), ones, given.intercept});
+    cleaning.row_factors = weights.cwiseSqrt();
+    const Problem<S> problem(given, measured, cleaning);
     if (problem.design().cols() == 0 || energy<S>(problem.y()) == 0)
       return problem.answer(without_solving(problem.design(), prior, options));
 
@@ -103,6 +109,7 @@ Answer<S> solve_by_rows(const Given<S>& given, ConstVectorRef<S> y, ChannelRule<
       const double scatter = weights.dot(residual.cwiseAbs2()) / std::max(found.spare_rows, 1.0);
       found.widen(std::max(scatter, 1.0));
       if (!settled) found.distrust(Reason::still_moving);
+      if (scatter > threshold::wrong_power) found.distrust(Reason::poor_fit);
       found.report.iterations = iterations;
       found.report.noise_variance = 0;
       return problem.answer(std::move(found));
@@ -114,6 +121,14 @@ Answer<S> solve_by_rows(const Given<S>& given, ConstVectorRef<S> y, ChannelRule<
     }
     variance = std::min(variance, first_variance + fit.squaredNorm() / double(rows));
     belief = fit - variance * residual.cwiseProduct(weights);
+    if (!options.signal_power || belief.isZero(0)) continue;
+    // Signs say only that the rows near zero are near zero, and so would let x shrink away. Its
+    // size is held, and the belief is kept wide enough for several rows to each degree of freedom.
+    const double growth = first_variance / (belief.squaredNorm() / double(rows) + variance);
+    const double width =
+        std::min(threshold::resolved_ratio * (freedom + least_spare_rows) / double(rows), 0.5);
+    variance = std::max(growth * variance, square(width) * first_variance);
+    belief *= std::sqrt(growth);
   }
 }
 

@@ -41,11 +41,13 @@ class Design {
   using Wide = WithPrecision<S, double>;
 
  public:
-  /// `prepare` makes the system of `op`, and `options` say how to make any other.
-  Design(Operator<S> op, std::function<System<S>()> prepare, const PrepareOptions& options);
-  Design(const Operator<S>& op, const PrepareOptions& options)
+  /// `prepare` makes the system of `op`, and `options` say how to make any other. `units`, if
+  /// given, stand for the norms of the columns.
+  Design(Operator<S> op, std::function<System<S>()> prepare, const PrepareOptions& options,
+         const Vector<double>& units = {});
+  Design(const Operator<S>& op, const PrepareOptions& options, const Vector<double>& units = {})
       : Design(
-            op, [=] { return prepare_operator(op, options); }, options) {}
+            op, [=] { return prepare_operator(op, options); }, options, units) {}
 
   [[nodiscard]] const Operator<S>& whole() const { return whole_; }
   [[nodiscard]] const System<S>& whole_system() const { return whole_system_.get(prepare_); }
@@ -63,6 +65,8 @@ class Design {
   [[nodiscard]] const Vector<double>& norms() const { return norms_; }
   /// The columns that are set apart from most others by a wide gap in their norms.
   [[nodiscard]] const std::vector<Index>& faint() const { return faint_; }
+  /// Whether a few are as far above the others.
+  [[nodiscard]] bool loud() const { return loud_; }
   [[nodiscard]] const std::vector<std::pair<Index, Index>>& twins() const { return twins_; }
   /// Whether the survey alone shows columns that one variance cannot describe.
   [[nodiscard]] bool irregular() const { return uneven() || !twins_.empty(); }
@@ -94,6 +98,7 @@ class Design {
   Selection seen_;
   Vector<double> norms_;
   std::vector<Index> faint_;
+  bool loud_ = false;
   std::vector<std::pair<Index, Index>> twins_;
   Lazy<System<S>> whole_system_;
   Lazy<System<S>> system_;
@@ -105,12 +110,14 @@ class Design {
 };
 
 template <Number S>
-Design<S>::Design(Operator<S> op, std::function<System<S>()> prepare, const PrepareOptions& options)
+Design<S>::Design(Operator<S> op, std::function<System<S>()> prepare, const PrepareOptions& options,
+                  const Vector<double>& units)
     : whole_(op), op_(std::move(op)), prepare_(std::move(prepare)), options_(options) {
   ColumnSurvey<S> survey(op_);
   twins_ = std::move(survey.twins);
   seen_ = survey.norms.size() == 0 ? Selection::all(op_.cols()) : Selection::by(survey.norms);
-  const Vector<double> norms = std::exchange(seen_.factors, Vector<double>::Ones(cols()));
+  Vector<double> norms = std::exchange(seen_.factors, Vector<double>::Ones(cols()));
+  if (units.size() > 0) norms = seen_.gather<double>(units);
   if (cols() == 0) return;
   if (cols() < whole_.cols()) {
     op_ = adjusted(whole_, Adjustment<S>{Selection::all(rows()), seen_});
@@ -132,6 +139,7 @@ Design<S>::Design(Operator<S> op, std::function<System<S>()> prepare, const Prep
           norms_(*j) * threshold::units_gap > norms_(order[order.size() / 2]))
         faint_.assign(order.begin(), j);
     }
+    loud_ = norms_(order.back()) > threshold::units_gap * norms_(order[order.size() * 3 / 4]);
   }
 }
 
@@ -199,7 +207,7 @@ std::shared_ptr<const Design<S>> design_of(const System<S>& system, PrepareOptio
   std::shared_ptr<const void>& kept = system.notes().value;
   // The design's own copy of the system has other notes, or the two would keep each other alive.
   if (!kept) {
-    const System<S> copy(system.op(), system.factorisation());
+    System<S> copy(system.op(), system.factorisation());
     kept = std::make_shared<const Design<S>>(
         copy.op(), [copy] { return copy; }, options);
   }

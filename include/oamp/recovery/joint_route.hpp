@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -17,12 +19,11 @@ concept JointPrior = requires(const P prior, Index rows) {
   { prior.stacked(rows) } -> Prior<S>;
 };
 
-/// Answers the columns of linear data as one problem, or else each alone if that can be trusted.
+/// Answers the columns of linear data as one problem, after this cleaning.
 template <Number S, JointPrior<S> P>
-std::vector<Answer<S>> solve_jointly(const Given<S>& given, ConstMatrixRef<S> y, const P& prior,
-                                     const RecoverOptions& options) {
-  // Only what is true of all columns can be cleaned away.
-  Cleaning<S> cleaning = first_cleaning<S>(given, y.rowwise().sum());
+std::vector<Answer<S>> solve_stacked(const Given<S>& given, ConstMatrixRef<S> y, const P& prior,
+                                     const Cleaning<S>& cleaning, const RecoverOptions& options,
+                                     bool& suspect) {
   std::vector<Problem<S>> problems;
   problems.reserve(std::size_t(y.cols()));
   for (Index k = 0; k < y.cols(); ++k) {
@@ -34,7 +35,7 @@ std::vector<Answer<S>> solve_jointly(const Given<S>& given, ConstMatrixRef<S> y,
     all.segment(k * one.rows(), one.rows()) = problems[std::size_t(k)].y();
   if (one.cols() == 0 || energy<S>(all) == 0) return solve_linear<S>(given, y, nullptr, options);
 
-  const System<S> system = stacked(one.system(), y.cols());
+  System<S> system = stacked(one.system(), y.cols());
   const Design<S> design(
       system.op(), [&] { return system; }, one.options());
   const Guess guess = Search<S>(design, all, options).guess();
@@ -43,13 +44,6 @@ std::vector<Answer<S>> solve_jointly(const Given<S>& given, ConstMatrixRef<S> y,
                                  .front();
 
   std::vector<Answer<S>> answers;
-  if (!joint.trusted() && options.stated != StatedModel::fixed) {
-    answers = solve_linear<S>(given, y, nullptr, options);
-    // Together, the columns may still have found what none does alone.
-    const auto found = [](const Answer<S>& alone) { return alone.trusted() && alone.recovered(); };
-    if (!joint.recovered() || std::all_of(answers.begin(), answers.end(), found)) return answers;
-    answers.clear();
-  }
   for (const Problem<S>& problem : problems) {
     const auto part = [&](const auto& values) {
       return values.segment(std::ssize(answers) * one.cols(), one.cols());
@@ -57,9 +51,44 @@ std::vector<Answer<S>> solve_jointly(const Given<S>& given, ConstMatrixRef<S> y,
     Candidate<S> column{part(joint.mean),  part(joint.variance), part(joint.probability),
                         part(joint.input), joint.report,         joint.model};
     column.report.mse = column.variance.mean();
+    column.spare_rows = joint.spare_rows / double(y.cols());
+    const Suspicions<S> suspicions(problem, column, options);
+    suspect = suspect || suspicions.offset(false) || !suspicions.outliers(false).empty();
     answers.push_back(problem.answer(std::move(column)));
   }
+  suspect = suspect || !joint.trusted() || !joint.recovered();
   return answers;
+}
+
+/// If the joint answer is in doubt, each column is also solved alone. An offset or outliers that
+/// this finds are cleaned from all, and its answers stand if only they can be trusted.
+template <Number S, JointPrior<S> P>
+std::vector<Answer<S>> solve_jointly(const Given<S>& given, ConstMatrixRef<S> y, const P& prior,
+                                     const RecoverOptions& options) {
+  // Only what is true of all columns can be cleaned away.
+  Cleaning<S> cleaning = first_cleaning<S>(given, y.rowwise().sum());
+  bool suspect = false;
+  std::vector<Answer<S>> joint = solve_stacked<S>(given, y, prior, cleaning, options, suspect);
+  if (!suspect) return joint;
+  std::vector<Answer<S>> alone = solve_linear<S>(given, y, nullptr, options);
+  std::set<Index> outliers;
+  for (const Answer<S>& one : alone) {
+    if (one.model.has_intercept) cleaning.constant.setOnes(y.rows());
+    cleaning.reported |= one.model.has_intercept;
+    outliers.insert(one.model.outliers.begin(), one.model.outliers.end());
+  }
+  if (4 * std::ssize(outliers) <= y.rows())
+    cleaning.outliers.assign(outliers.begin(), outliers.end());
+  if (cleaning.reported != given.intercept || !cleaning.outliers.empty())
+    joint = solve_stacked<S>(given, y, prior, cleaning, options, suspect);
+  const auto found = [](const Answer<S>& one) { return one.trusted() && one.recovered(); };
+  const auto all_found = [&](const auto& answers) {
+    return std::all_of(answers.begin(), answers.end(), found);
+  };
+  const bool failed = !joint.front().trusted() && !joint.front().recovered();
+  const bool replaced =
+      options.stated != StatedModel::fixed && (failed || (all_found(alone) && !all_found(joint)));
+  return replaced ? alone : joint;
 }
 
 }  // namespace oamp::detail

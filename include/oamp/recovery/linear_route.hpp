@@ -179,6 +179,11 @@ Answer<S> checked_answer(const Problem<S>& problem, const StatedPrior<S>& prior,
     iterations += own->report.iterations;
   }
   const bool clearer = threshold::probe_excess * blind.found.report.mse < own->report.mse;
+  // A prior that cannot express x takes it for noise, and then claims too little error.
+  const double distance = energy<S>(blind.found.mean - own->mean) * ratio(1, own->mean.size());
+  own->model.contradicted |= replaceable && blind.found.trusted() && blind.found.recovered() &&
+                             !own->recovered() &&
+                             distance > square(threshold::probe_excess) * own->report.mse;
   const bool broken = own->model.contradicted || own->report.mse == infinity;
   if (in_doubt(*own) && (broken || (blind.found.trusted() && (clearer || !own->trusted())))) {
     blind.found.model.contradicted |=

@@ -282,7 +282,9 @@ void PhaseSearch<S, D>::judge(Candidate<S>& found, double inverse_gain) {
   }
   const double linearised =
       noise * unknowns_per_entry() * freedom * inverse_gain * found.probability.mean();
-  if (linearised > found.report.mse) found.variance.setConstant(found.report.mse = linearised);
+  const bool levels = found.model.law && !found.model.law->centred();
+  if (linearised > found.report.mse && !levels)
+    found.variance.setConstant(found.report.mse = linearised);
 }
 
 /// Whether this is the best fit again, but for what magnitudes always hide.

@@ -78,6 +78,7 @@ struct Cleaning {
   Vector<S> constant = {};  ///< Empty for none.
   bool reported = false;    ///< Whether its effect is the intercept.
   std::vector<Index> outliers = {};
+  Vector<double> units = {};  ///< If given, they stand for the norms of the columns.
 };
 
 /// Sets the factor of each exact repeat of a row and its y to zero, unless chance can explain them:
@@ -194,8 +195,8 @@ class Problem {
                like->known_.cols() == known_.cols() && like->known_ == known_) {
       design_ = like->design_;
     } else {
-      design_ =
-          std::make_shared<const Design<S>>(adjusted(source.whole(), change_), source.options());
+      design_ = std::make_shared<const Design<S>>(adjusted(source.whole(), change_),
+                                                  source.options(), cleaning_.units);
     }
   }
 

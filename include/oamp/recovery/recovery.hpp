@@ -133,7 +133,8 @@ constexpr std::string_view advice(Reason reason) {
       "The data contradict the stated prior or noise variance: leave it to be learned.",
       "Columns of A are too alike for this method to know its error: merge or drop such columns, "
       "or add rows that tell them apart.",
-      "No x was found that fits y: check the channel, state the noise if it is strong, say so if x "
+      "No x was found that fits y: check the channel and the intercept, state the noise if it is "
+      "strong, say so if x "
       "is complex, or add rows.",
       "Another x fits y as well: add rows that tell them apart, or state a prior.",
       "There are too few rows to single out one x: add rows, or state a prior.",

@@ -189,8 +189,9 @@ class ScaledDenoiser {
 /// within the chance spread of its own power, which counts as far as the signal was not found.
 template <Number S>
 void count_hidden_power(Candidate<S>& found, double input_variance) {
-  if (!(found.report.mse > 0 && found.report.mse < infinity)) return;
-  const double unfound = found.report.mse / (found.report.mse + found.power());
+  if (!(found.report.mse < infinity)) return;
+  const double power = found.power();
+  const double unfound = power > 0 ? found.report.mse / (found.report.mse + power) : 1;
   const double spread = input_variance * std::sqrt(ratio(2, axes<S> * found.mean.size()));
   found.variance.array() += square(unfound) * spread;
   found.report.mse = found.variance.mean();

@@ -111,12 +111,17 @@ Candidate<S> Search<S>::run(std::optional<Candidate<S>> first) {
   // Where y has shown the zeros of x, a faint column is most likely one of them.
   const bool pinned = likeliest(trusted_).pinned();
   Candidate<S> answer = averaged(trusted_, !pinned);
-  if (answer.trusted() && answer.model.reason != Reason::none)
-    answer.report.status = Status::unreliable;
-  // The evidence of a doubted answer is doubtful too, and does not stand against a finished chain.
-  if (!doubted_.empty() && answer.model.method != Method::support_sampling &&
-      likeliest(doubted_).evidence > answer.evidence + threshold::decisive_evidence) {
-    answer = likeliest(doubted_);
+  if (answer.trusted() && answer.model.reason != Reason::none) {
+    if (confirmed(trusted_)) answer.model.reason = Reason::none;
+    if (answer.model.reason != Reason::none) answer.report.status = Status::unreliable;
+  }
+  // The evidence of a doubted answer is doubtful too. It does not stand against a finished chain,
+  // nor against an answer that it agrees with.
+  if (!doubted_.empty() && answer.model.method != Method::support_sampling) {
+    const Candidate<S>& rival = likeliest(doubted_);
+    const bool agrees = answer.recovered() && energy<S>(rival.mean - answer.mean) <
+                                                  threshold::probe_excess * answer.variance.sum();
+    if (rival.evidence > answer.evidence + threshold::decisive_evidence && !agrees) answer = rival;
   }
   for (const Index j : design_.faint()) {
     // Whatever suits the other columns, this one may well be in other units, with an effect that
@@ -180,7 +185,8 @@ std::optional<Candidate<S>> Search<S>::sampled_only() {
 
 template <Number S>
 void Search<S>::enter(Candidate<S> candidate, Units units) {
-  if (units == Units::normalised) {
+  // A column far above the others would hide their effects from a prior in the given units.
+  if (units == Units::normalised && !design_.loud()) {
     // The user's units stand unless y speaks against them. The doubt counts in the error all the
     // same, but for norms that fade away, as at the edge of a field of view.
     const bool fading = design_.uneven() && design_.faint().empty() &&
