@@ -87,7 +87,12 @@ void run_compositions(const std::vector<oamp::robustness::Family>& families, std
   std::vector<ComposedRun> runs(static_cast<std::size_t>(std::max<oamp::Index>(count, 1)));
   oamp::detail::for_each_block(
       std::ssize(runs), 1, oamp::detail::available_workers(), [&](oamp::Block one) {
-        runs[std::size_t(one.offset)] = run_composed(families, seed, std::uint64_t(one.offset));
+        try {
+          runs[std::size_t(one.offset)] = run_composed(families, seed, std::uint64_t(one.offset));
+        } catch (const std::exception& error) {
+          std::printf("%td threw, and counts as flagged: %s\n", one.offset, error.what());
+          runs[std::size_t(one.offset)].traits.front() = "threw";
+        }
       });
   std::map<std::pair<std::size_t, std::string>, std::array<int, 4>> counts;
   for (const ComposedRun& run : runs) {
@@ -105,6 +110,7 @@ void run_compositions(const std::vector<oamp::robustness::Family>& families, std
   std::printf("\n%-16s %8s %15s %13s %21s\n", "trait", "problems", "silently wrong", "behind ridge",
               "flagged or overstated");
   for (const auto& [trait, row] : counts) {
+    if (trait.second.empty()) continue;
     std::printf("%-16s %8d %15d %13d %21d\n", trait.second.c_str(), row[0], row[1], row[2], row[3]);
   }
 }
