@@ -176,8 +176,8 @@ TEST_CASE("An estimated channel raises the noise, and does no harm at high SNR")
     h += float(std::sqrt(share / double(h.rows()))) *
          random.normal<std::complex<float>>(h.rows(), h.cols());
   }
-  const auto with = [&, method = method](double noise_variance, bool raise) {
-    MimoDetector<float> detector{qam16(), {.method = method, .raise_noise = raise}};
+  const auto with = [&, chosen = method](double noise_variance, bool raise) {
+    MimoDetector<float> detector{qam16(), {.method = chosen, .raise_noise = raise}};
     return frames.information(detector.detect(frames.channels, frames.y, {noise_variance})).mean();
   };
   const double told = with(share * double(link.streams) / double(link.antennas), false);
